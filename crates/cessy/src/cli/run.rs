@@ -1,0 +1,41 @@
+//! `cessy run`
+
+use super::options::{JobOptions, one_of};
+use super::report;
+use cessy::{Compression, Destination, Format};
+use indicatif::HumanCount;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Instant;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// The folder for the tables
+    #[arg(long, short, value_name = "DIR")]
+    output: PathBuf,
+    /// Replace the tables of an earlier run in that folder
+    #[arg(long)]
+    overwrite: bool,
+    /// The tables' format
+    #[arg(long, default_value = Format::default().name(), value_parser = one_of(Format::ALL, Format::name))]
+    format: Format,
+    /// How to compress Parquet
+    #[arg(long, default_value = Compression::default().name(), value_parser = one_of(Compression::ALL, Compression::name))]
+    compression: Compression,
+    #[command(flatten)]
+    job: JobOptions,
+}
+
+impl Run {
+    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
+        let start = Instant::now();
+        let mut to = Destination::new(self.output);
+        (to.format, to.compression, to.overwrite) = (self.format, self.compression, self.overwrite);
+        let job = self.job.prepare(false)?;
+        let totals =
+            job.write(&to, report::progress(job.input_bytes(), |totals| totals.raw_bytes))?;
+        let (events, seconds) = (HumanCount(totals.events), start.elapsed().as_secs_f64());
+        writeln!(out, "Wrote {events} events to {} in {seconds:.2} s", to.folder.display())?;
+        Ok(report::rows(out, &totals)?)
+    }
+}

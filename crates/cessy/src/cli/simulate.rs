@@ -1,0 +1,60 @@
+//! `cessy simulate`
+
+use super::options::thread_count;
+use super::report;
+use cessy::Simulation;
+use indicatif::HumanCount;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+/// What the events are like.
+#[derive(clap::Args)]
+pub struct Beam {
+    /// Collisions per event
+    #[arg(long, visible_alias = "pileup", value_name = "N", default_value_t = Simulation::default().collisions)]
+    collisions: u32,
+    /// Another seed gives other events
+    #[arg(long, default_value_t = Simulation::default().seed)]
+    seed: u64,
+}
+
+impl Beam {
+    pub fn simulation(&self, events: u32) -> Simulation {
+        Simulation { events, collisions: self.collisions, seed: self.seed, ..Simulation::default() }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Simulate {
+    /// The folder for raw.bin, the conditions and the truth
+    #[arg(long, short, value_name = "DIR")]
+    output: PathBuf,
+    /// Replace those files if they exist
+    #[arg(long)]
+    overwrite: bool,
+    /// How many events
+    #[arg(long, value_name = "N", default_value_t = Simulation::default().events)]
+    events: u32,
+    #[command(flatten)]
+    beam: Beam,
+    /// Threads in all [default: one per core]
+    #[arg(long, value_name = "N", value_parser = thread_count())]
+    threads: Option<NonZeroUsize>,
+}
+
+impl Simulate {
+    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
+        let mut simulation = self.beam.simulation(self.events);
+        simulation.threads = self.threads.unwrap_or(simulation.threads);
+        let progress = report::progress(self.events.into(), |totals| totals.events);
+        let totals = simulation.write(&self.output, self.overwrite, progress)?;
+        writeln!(
+            out,
+            "Wrote {} synthetic events to {}",
+            HumanCount(totals.events),
+            self.output.display()
+        )?;
+        Ok(report::rows(out, &totals)?)
+    }
+}

@@ -1,0 +1,156 @@
+//! Making input.
+
+use crate::{Backend, BatchSize, DETECTORS, Error, Format, Job, Output, Parameters, RawEvent};
+use crate::{Request, Result, SimdLevel, Throughput, Totals};
+use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvents, batches};
+use cessy_io::{OutputFolder, RAW_FILE, RawReader, TableWriter, write_raw_event};
+use cessy_sim::Generator;
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+/// Synthetic events on an ideal detector. Equal settings give equal events.
+#[derive(Clone, Copy, Debug)]
+pub struct Simulation {
+    /// How many.
+    pub events: u32,
+    /// Collisions in each, at most [`MAX_COLLISIONS`](Self::MAX_COLLISIONS).
+    pub collisions: u32,
+    /// Another seed gives other events.
+    pub seed: u64,
+    /// Threads in all.
+    pub threads: NonZeroUsize,
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        Self { events: 100, collisions: 50, seed: 1, threads: crate::all_cores() }
+    }
+}
+
+impl Simulation {
+    /// Fifty times what the High-Luminosity LHC expects.
+    pub const MAX_COLLISIONS: u32 = 10_000;
+
+    /// The reconstruction's graph with the simulation's stages and truth tables added, and the
+    /// request for them.
+    pub fn graph(&self) -> Result<(Graph, Request)> {
+        if self.collisions > Self::MAX_COLLISIONS {
+            let cause =
+                format!("{} is above the limit of {}", self.collisions, Self::MAX_COLLISIONS);
+            return Err(
+                cessy_core::Error::BadParameter { origin: "collisions".into(), cause }.into()
+            );
+        }
+        let mut graph = crate::graph(&Parameters::default())?;
+        let generator = Generator { collisions: self.collisions, seed: self.seed };
+        let mut request = generator.register(&mut graph, Request::default());
+        for detector in DETECTORS {
+            request = detector.register_simulation(&mut graph, request, self.seed);
+        }
+        Ok((graph, request))
+    }
+
+    /// Writes `raw.bin`, matching conditions and the truth tables into `folder`.
+    pub fn write(
+        &self,
+        folder: &Path,
+        overwrite: bool,
+        mut progress: impl FnMut(&Totals) + Send,
+    ) -> Result<Totals> {
+        let conditions = ideal_conditions();
+        let pipeline = self.pipeline(&ConditionsSource::Memory(conditions.clone()))?;
+        let tables = pipeline.schemas().map(|table| Format::Parquet.file_name(table.name()));
+        let names = [RAW_FILE.into()].into_iter().chain(conditions.keys().cloned()).chain(tables);
+        let folder = OutputFolder::create(folder, names.collect(), overwrite)?;
+        let failed = |path: &Path, error: io::Error| Error::Write {
+            path: path.into(),
+            source: error.into(),
+        };
+        for (name, bytes) in &conditions {
+            let (mut file, path) = folder.create_file(name)?;
+            file.write_all(bytes).map_err(|error| failed(&path, error))?;
+        }
+
+        let (raw, path) = folder.create_file(RAW_FILE)?;
+        let (mut raw, mut totals) = (BufWriter::new(raw), Totals::new(&pipeline));
+        let writer = TableWriter::create(&pipeline, &folder, Format::Parquet, Default::default())?;
+        writer.run(self.empty_batches(NonZeroUsize::MIN), |output| {
+            totals.add(output);
+            progress(&totals);
+            write_readout(&mut raw, output).map_err(|error| failed(&path, error))
+        })?;
+        raw.flush().map_err(|error| failed(&path, error))?;
+        folder.commit()?;
+        Ok(totals)
+    }
+
+    /// Simulates one batch in memory: all events, or the first 4096.
+    pub fn sample(&self) -> Result<Sample> {
+        let conditions = ConditionsSource::Memory(ideal_conditions());
+        let batch = self.empty_batches(NonZeroUsize::MAX).next().ok_or(Error::NoEvents)??;
+        let truth = self.pipeline(&conditions)?.process(batch)?;
+        let mut raw = Vec::new();
+        write_readout(&mut raw, &truth).expect("writing to memory cannot fail");
+        let events = RawReader::new(&raw[..], Path::new(RAW_FILE)).collect::<Result<_>>()?;
+        Ok(Sample { events, conditions, truth })
+    }
+
+    fn pipeline(&self, conditions: &ConditionsSource) -> Result<Pipeline> {
+        let ((graph, request), cpu) = (self.graph()?, Backend::Cpu(SimdLevel::best()));
+        Ok(Pipeline::new(&graph, request, conditions, cpu, self.threads)?)
+    }
+
+    fn empty_batches(&self, size: NonZeroUsize) -> impl Iterator<Item = Result<RawEvents>> + Send {
+        batches(
+            std::iter::repeat_n(Arc::default(), self.events as usize).map(Ok),
+            BatchSize::events(size),
+        )
+    }
+}
+
+fn ideal_conditions() -> BTreeMap<String, Vec<u8>> {
+    let files = DETECTORS.iter().flat_map(|detector| detector.ideal_conditions());
+    files.map(|(name, bytes)| (name.into(), bytes)).collect()
+}
+
+fn write_readout(out: &mut impl Write, simulated: &Output) -> io::Result<()> {
+    (0..simulated.events().len()).try_for_each(|event| {
+        write_raw_event(out, &DETECTORS.map(|detector| &detector.readout(simulated)[event]))
+    })
+}
+
+/// Simulated events in memory.
+#[non_exhaustive]
+pub struct Sample {
+    /// Their raw data.
+    pub events: Vec<Arc<RawEvent>>,
+    /// The conditions that go with them.
+    pub conditions: ConditionsSource,
+    /// Their truth tables.
+    pub truth: Output,
+}
+
+impl Sample {
+    /// Times `count` reconstructions with the settings of `job`, whose inputs and conditions are
+    /// ignored.
+    pub fn bench(&self, job: &Job, count: usize) -> Result<Throughput> {
+        job.prepare_with(&self.conditions)?.bench_events(&self.events, count, |_| {})
+    }
+
+    /// Reconstructs the events likewise, and gives each detector's name with its verdict on the
+    /// result against the truth.
+    pub fn check_against_truth(&self, job: &Job) -> Result<Vec<(&'static str, String)>> {
+        let mut job = job.clone();
+        job.request =
+            DETECTORS.iter().fold(job.request, |request, d| d.request_for_summary(request));
+        let events = self.events.iter().cloned().map(Ok::<_, Error>);
+        let batch = batches(events, BatchSize::events(NonZeroUsize::MAX))
+            .next()
+            .ok_or(Error::NoEvents)??;
+        let result = job.prepare_with(&self.conditions)?.pipeline.process(batch)?;
+        Ok(DETECTORS.iter().map(|d| (d.name(), d.summarise(&self.truth, &result))).collect())
+    }
+}

@@ -1,0 +1,57 @@
+//! Cutting a stream of events into batches.
+
+use crate::{Error, RawEvent, RawEvents};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+/// A batch ends when it reaches a number of events or of raw bytes. Results do not depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BatchSize {
+    events: usize,
+    bytes: usize,
+}
+
+impl BatchSize {
+    /// Small, so that a stage finds the previous one's products in the cache.
+    pub const CPU: Self = Self { events: 64, bytes: 128 << 10 };
+    /// Large enough to fill a big GPU and to make launches and copies cheap per event.
+    /// Larger batches only cost memory and latency.
+    pub const GPU: Self = Self { events: 512, bytes: 6 << 20 };
+    /// With one more event of the largest size, indices still fit 32 bits.
+    const LARGEST: Self = Self { events: 4096, bytes: 512 << 20 };
+
+    /// Batches of `events` events, ended early at 4096 events or 512 MiB.
+    pub fn events(events: NonZeroUsize) -> Self {
+        Self { events: events.get().min(Self::LARGEST.events), ..Self::LARGEST }
+    }
+}
+
+/// Groups `events` into batches and numbers them from 0. An error ends the stream, after the
+/// events before it.
+pub fn batches<E: From<Error>>(
+    events: impl IntoIterator<Item = Result<Arc<RawEvent>, E>>,
+    size: BatchSize,
+) -> impl Iterator<Item = Result<RawEvents, E>> {
+    let mut events = events.into_iter().fuse();
+    let (mut next_event, mut failure, mut ended) = (0, None, false);
+    std::iter::from_fn(move || {
+        let (first_event, mut batch, mut bytes) = (next_event, Vec::new(), 0);
+        while !ended && batch.len() < size.events && bytes < size.bytes {
+            match events.next() {
+                Some(Ok(event)) if next_event < u32::MAX => {
+                    next_event += 1;
+                    bytes += event.bytes();
+                    batch.push(event);
+                }
+                last => {
+                    failure = last.map(|event| event.err().unwrap_or(Error::TooManyEvents.into()));
+                    ended = true;
+                }
+            }
+        }
+        if batch.is_empty() {
+            return failure.take().map(Err);
+        }
+        Some(Ok(RawEvents { first_event, events: batch.into() }))
+    })
+}

@@ -1,0 +1,189 @@
+//! What a stage has to work with on a GPU.
+
+mod cuda;
+mod emulated;
+
+use crate::graph::Wanted;
+use crate::memory::{Buffer, Heap, Pool};
+use crate::{Array, Columns, Device, Product, Result};
+use bytemuck::Pod;
+use cessy_lane::scan::{ScanByEvent, SumByEvent};
+use cessy_lane::{Kernel, Row};
+use std::cell::RefCell;
+use std::sync::Arc;
+
+/// Compiled kernels, as `cargo xtask ptx` writes them. A device loads them on first use.
+#[derive(Clone, Copy)]
+pub struct Ptx {
+    /// The module's name, unique in the program.
+    pub name: &'static str,
+    /// The PTX text.
+    pub text: &'static str,
+}
+
+const PTX: Ptx = Ptx { name: "core", text: include_str!("../../kernels.ptx") };
+
+/// An NVIDIA GPU, or the block emulator in its place.
+#[derive(Clone)]
+pub struct GpuDevice(Option<Arc<cuda::Context>>);
+
+impl GpuDevice {
+    /// Opens the GPU with this number.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        cuda::Context::open(ordinal).map(|context| Self(Some(context)))
+    }
+
+    /// Runs the GPU's algorithms and launch code on the CPU, slowly.
+    pub fn emulator() -> Self {
+        Self(None)
+    }
+
+    /// The card's name, or `None` for the emulator.
+    pub fn card(&self) -> Option<&str> {
+        self.0.as_ref().map(|context| context.name.as_str())
+    }
+}
+
+/// One stream of a device, with its own pools. Work is queued in order and returns at once;
+/// only a download waits.
+pub struct Gpu {
+    /// `None` on the emulator.
+    stream: Option<cuda::Stream>,
+    device_pool: Arc<Pool>,
+    pinned_pool: Arc<Pool>,
+    /// Sources of queued uploads, which must not be reused before the next wait.
+    uploading: RefCell<Vec<Buffer>>,
+    wanted: Wanted,
+}
+
+/// Offsets made from counts.
+pub struct Scan {
+    /// The sum before each count, then the total.
+    pub starts: Array<u32, Device>,
+    /// The sum before each event, then the total.
+    pub event_starts: Array<u32, Device>,
+}
+
+impl Gpu {
+    pub(crate) fn new(device: &GpuDevice, wanted: Wanted) -> Result<Self> {
+        let (stream, device_pool, pinned_pool) = match &device.0 {
+            Some(context) => (
+                Some(cuda::Stream::new(context)?),
+                Pool::new(cuda::DeviceMemory(context.clone())),
+                Pool::new(cuda::PinnedMemory(context.clone())),
+            ),
+            None => (None, Pool::new(Heap), Pool::new(Heap)),
+        };
+        Ok(Self { stream, device_pool, pinned_pool, uploading: RefCell::default(), wanted })
+    }
+
+    /// Whether a later stage or the caller reads `P`.
+    pub fn wants<P: Product>(&self) -> bool {
+        self.wanted.contains::<P>()
+    }
+
+    /// `len` values with arbitrary contents.
+    pub fn array<T: Pod>(&self, len: usize) -> Result<Array<T, Device>> {
+        let mut array = Array::new(&self.device_pool, len)?;
+        self.poison_if_emulated(&mut array.buffer);
+        Ok(array)
+    }
+
+    /// `len` zeros.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Array<T, Device>> {
+        let mut array = self.array(len)?;
+        match &self.stream {
+            Some(stream) => stream.zero(&mut array.buffer)?,
+            None => array.buffer.values_mut::<u8>().fill(0),
+        }
+        Ok(array)
+    }
+
+    /// `rows` rows with arbitrary contents.
+    pub fn columns<R: Row>(&self, rows: usize) -> Result<Columns<R, Device>> {
+        let mut columns = Columns::new(&self.device_pool, rows)?;
+        columns.buffers.iter_mut().for_each(|buffer| self.poison_if_emulated(buffer));
+        Ok(columns)
+    }
+
+    /// A copy of `values` on the device.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Array<T, Device>> {
+        self.upload_with(values.len(), |staging| staging.copy_from_slice(values))
+    }
+
+    /// The `len` values that `fill` writes straight into pinned memory, on the device.
+    pub fn upload_with<T: Pod>(
+        &self,
+        len: usize,
+        fill: impl FnOnce(&mut [T]),
+    ) -> Result<Array<T, Device>> {
+        let mut staging = Array::<T>::new(&self.pinned_pool, len)?;
+        fill(&mut staging);
+        let Some(stream) = &self.stream else { return Ok(Array::from_buffer(staging.buffer)) };
+        let mut array = self.array(len)?;
+        stream.upload(&staging.buffer, &mut array.buffer)?;
+        self.uploading.borrow_mut().push(staging.buffer);
+        Ok(array)
+    }
+
+    /// Queues `blocks` blocks of `kernel`, whose entry point is in `ptx`. Its spans must come
+    /// from device arrays of this `Gpu`, or from conditions.
+    pub fn launch<K: Kernel>(&self, ptx: Ptx, blocks: usize, kernel: K) -> Result<()> {
+        let blocks = u32::try_from(blocks).expect("batches are limited in size");
+        match &self.stream {
+            _ if blocks == 0 => {}
+            Some(stream) => stream.launch(ptx, blocks, kernel)?,
+            None => emulated::launch(ptx, blocks, &kernel),
+        }
+        Ok(())
+    }
+
+    /// The offsets for `counts`, of which each of the `events` events has equally many.
+    pub fn scan(&self, counts: &Array<u32, Device>, events: usize) -> Result<Scan> {
+        let per_event = (counts.len() / events) as u32;
+        let mut totals = self.array(events)?;
+        let mut scan =
+            Scan { starts: self.array(counts.len() + 1)?, event_starts: self.array(events + 1)? };
+        let counts = counts.read();
+        self.launch(PTX, events, SumByEvent { counts, per_event, totals: totals.write() })?;
+        let (starts, event_starts) = (scan.starts.write(), scan.event_starts.write());
+        let kernel = ScanByEvent { counts, per_event, totals: totals.read(), starts, event_starts };
+        self.launch(PTX, events, kernel)?;
+        Ok(scan)
+    }
+
+    /// Copies device buffers into pinned memory, and waits once for all of them.
+    pub(crate) fn download(
+        &self,
+        buffers: impl IntoIterator<Item = Buffer>,
+    ) -> Result<Vec<Buffer>> {
+        let Some(stream) = &self.stream else { return Ok(buffers.into_iter().collect()) };
+        let copies = buffers.into_iter().map(|on_device| {
+            let mut on_host = Buffer::new(&self.pinned_pool, on_device.len())?;
+            stream.download(&on_device, &mut on_host)?;
+            Ok(on_host)
+        });
+        let copies = copies.collect();
+        self.wait()?;
+        copies
+    }
+
+    /// Makes this the calling thread's device.
+    pub(crate) fn enter(&self) -> Result<()> {
+        self.stream.as_ref().map_or(Ok(()), cuda::Stream::enter)
+    }
+
+    /// Waits for all queued work.
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.stream.as_ref().map_or(Ok(()), cuda::Stream::wait)?;
+        self.uploading.borrow_mut().clear();
+        Ok(())
+    }
+
+    /// Lets tests notice a read of memory that no kernel wrote.
+    fn poison_if_emulated(&self, buffer: &mut Buffer) {
+        if self.stream.is_none() {
+            buffer.values_mut::<u8>().fill(0xcd);
+        }
+    }
+}

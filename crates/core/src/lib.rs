@@ -1,0 +1,53 @@
+//! The framework that detectors plug into. It knows no detector and writes no file.
+//!
+//! The unit of work is a batch of events, [`RawEvents`]. A [`Stage`] turns typed [`Product`]s into
+//! further ones, on a [`Cpu`] or, if it is also a [`GpuStage`], on a [`Gpu`]. Products are made of
+//! pooled [`Array`]s, [`Columns`] and [`Table`]s. Conditions are products that last the whole job.
+//!
+//! Each [`System`] registers its stages, conditions and tables in a [`Graph`]. A [`Pipeline`] is
+//! the part of the graph that a [`Request`] needs, checked and bound to a [`Backend`]. It gives an
+//! [`Output`] per batch, in order, and moves a product between host and device only when a
+//! consumer is on the other side.
+
+#[cfg(target_endian = "big")]
+compile_error!("raw data and conditions are read in place, as little-endian words");
+
+mod batch;
+mod conditions;
+mod cpu;
+mod error;
+mod events;
+mod executor;
+pub mod fed;
+mod gpu;
+mod graph;
+mod memory;
+mod output;
+mod parameters;
+mod pipeline;
+mod product;
+mod raw;
+mod request;
+mod schema;
+mod stage;
+mod store;
+mod system;
+
+pub use batch::{BatchSize, batches};
+pub use cessy_lane::simd::SimdLevel;
+pub use conditions::{ConditionsFile, ConditionsSource, Provenance, Setup};
+pub use cpu::Cpu;
+pub use error::{Error, Result};
+pub use events::EventSummary;
+pub use gpu::{Gpu, GpuDevice, Ptx, Scan};
+pub use graph::{Graph, HasTable, TableDefinition};
+pub use memory::{Array, Columns, Device, Host, Memory, Table};
+pub use output::{Output, TableData};
+pub use parameters::Parameters;
+pub use pipeline::{Backend, Pipeline};
+pub use product::{OnDevice, Product};
+pub use raw::{RawEvent, RawEvents};
+pub use request::Request;
+pub use schema::TableSchema;
+pub use stage::{DeviceInputs, DeviceOutputs, GpuStage, HostInputs, Inputs, Outputs, Stage};
+pub use system::System;

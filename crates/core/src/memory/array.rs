@@ -1,0 +1,148 @@
+//! One run of values.
+#![expect(unsafe_code)]
+
+use super::pool::{Lease, Pool};
+use super::{Host, Memory};
+use crate::Result;
+use bytemuck::Pod;
+use cessy_lane::{In, Out};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::panic::AssertUnwindSafe;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+/// Pooled bytes. Clones share them, and shared bytes cannot be written.
+#[derive(Clone)]
+pub(crate) struct Buffer {
+    lease: Arc<Lease>,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn new(pool: &Arc<Pool>, len: usize) -> Result<Self> {
+        Ok(Self { lease: Arc::new(pool.lease(len)?), len })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn address(&self) -> u64 {
+        self.lease.address()
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        assert!(len <= self.len, "a buffer cannot grow");
+        self.len = len;
+    }
+
+    pub fn values<T: Pod>(&self) -> &[T] {
+        assert!(self.lease.host_can_read, "device memory must be downloaded first");
+        // SAFETY: the lease holds `len` initialised bytes, and `values_mut` needs the only clone.
+        bytemuck::cast_slice(unsafe {
+            std::slice::from_raw_parts(self.address() as *const u8, self.len)
+        })
+    }
+
+    pub fn values_mut<T: Pod>(&mut self) -> &mut [T] {
+        self.assert_unshared();
+        assert!(self.lease.host_can_read, "device memory must be downloaded first");
+        // SAFETY: the lease holds `len` initialised bytes, and this is its only owner.
+        bytemuck::cast_slice_mut(unsafe {
+            std::slice::from_raw_parts_mut(self.address() as *mut u8, self.len)
+        })
+    }
+
+    pub fn read<T: Pod>(&self) -> In<'_, T> {
+        if self.lease.host_can_read {
+            return self.values().into();
+        }
+        // SAFETY: the lease is aligned and long enough. A kernel may outlive the borrow, but the
+        // pool belongs to one stream, so any later use of the memory is queued behind it.
+        unsafe { In::on_device(self.address(), self.len / size_of::<T>()) }
+    }
+
+    pub fn write<T: Pod>(&mut self) -> Out<'_, T> {
+        if self.lease.host_can_read {
+            return self.values_mut().into();
+        }
+        self.assert_unshared();
+        // SAFETY: as in `read`, and this is the only owner.
+        unsafe { Out::on_device(self.address(), self.len / size_of::<T>()) }
+    }
+
+    /// The same bytes as an Arrow buffer, without a copy.
+    pub fn to_arrow(&self) -> arrow_buffer::Buffer {
+        let start = NonNull::from(self.values::<u8>()).cast();
+        let owner = Arc::new(AssertUnwindSafe(self.clone()));
+        // SAFETY: the clone keeps the bytes alive and unwritable.
+        unsafe { arrow_buffer::Buffer::from_custom_allocation(start, self.len, owner) }
+    }
+
+    fn assert_unshared(&mut self) {
+        assert!(Arc::get_mut(&mut self.lease).is_some(), "a shared buffer cannot be written");
+    }
+}
+
+/// Values of one type in pooled memory. On the host it is a slice.
+///
+/// Cloning shares the values; writing to an array that is shared panics.
+#[derive(Clone)]
+pub struct Array<T, M = Host> {
+    pub(crate) buffer: Buffer,
+    marker: PhantomData<fn() -> (T, M)>,
+}
+
+impl<T: Pod, M: Memory> Array<T, M> {
+    pub(crate) fn new(pool: &Arc<Pool>, len: usize) -> Result<Self> {
+        Buffer::new(pool, len * size_of::<T>()).map(Self::from_buffer)
+    }
+
+    pub(crate) fn from_buffer(buffer: Buffer) -> Self {
+        Self { buffer, marker: PhantomData }
+    }
+
+    /// The number of values.
+    pub fn len(&self) -> usize {
+        self.buffer.len() / size_of::<T>()
+    }
+
+    /// Whether there are no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The values, as an argument for a kernel or a formula.
+    pub fn read(&self) -> In<'_, T> {
+        self.buffer.read()
+    }
+
+    /// The values, for a kernel or a formula to fill.
+    pub fn write(&mut self) -> Out<'_, T> {
+        self.buffer.write()
+    }
+}
+
+impl<T: Pod> From<&[T]> for Array<T> {
+    /// A copy outside any worker's pool, for conditions.
+    fn from(values: &[T]) -> Self {
+        let pool = Pool::new(super::Heap);
+        let mut array = Self::new(&pool, values.len()).expect("the heap does not return errors");
+        array.copy_from_slice(values);
+        array
+    }
+}
+
+impl<T: Pod> Deref for Array<T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        self.buffer.values()
+    }
+}
+
+impl<T: Pod> DerefMut for Array<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.buffer.values_mut()
+    }
+}

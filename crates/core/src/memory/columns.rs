@@ -1,0 +1,98 @@
+//! Storage for the rows that `columns!` declares.
+
+use super::{Array, Buffer, Host, Memory, Pool};
+use crate::Result;
+use cessy_lane::{ColumnSource, Element, In, Out, Reading, Row, Writing};
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice::{Iter, IterMut};
+use std::sync::Arc;
+
+/// Rows of `R`, stored column by column.
+#[derive(Clone)]
+pub struct Columns<R, M = Host> {
+    pub(crate) buffers: Vec<Buffer>,
+    marker: PhantomData<fn() -> (R, M)>,
+}
+
+impl<R: Row, M: Memory> Columns<R, M> {
+    pub(crate) fn new(pool: &Arc<Pool>, rows: usize) -> Result<Self> {
+        let buffers =
+            R::COLUMNS.iter().map(|column| Buffer::new(pool, rows * column.element.size()));
+        buffers.collect::<Result<_>>().map(Self::from_buffers)
+    }
+
+    pub(crate) fn from_buffers(buffers: Vec<Buffer>) -> Self {
+        Self { buffers, marker: PhantomData }
+    }
+
+    /// The number of rows. On a device this is often only a bound.
+    pub fn len(&self) -> usize {
+        self.buffers[0].len() / R::COLUMNS[0].element.size()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Keeps the first `rows` rows.
+    pub fn truncate(&mut self, rows: usize) {
+        for (buffer, column) in self.buffers.iter_mut().zip(R::COLUMNS) {
+            buffer.truncate(rows * column.element.size());
+        }
+    }
+
+    /// The columns, to read.
+    pub fn read(&self) -> R::Columns<Reading<'_>> {
+        R::columns(Buffers(self.buffers.iter()))
+    }
+
+    /// The columns, to fill.
+    pub fn write(&mut self) -> R::Columns<Writing<'_>> {
+        R::columns(Buffers(self.buffers.iter_mut()))
+    }
+}
+
+struct Buffers<I>(I);
+
+impl<'a> ColumnSource<Reading<'a>> for Buffers<Iter<'a, Buffer>> {
+    fn next<T: Element>(&mut self) -> In<'a, T> {
+        self.0.next().expect("a buffer for each column").read()
+    }
+}
+
+impl<'a> ColumnSource<Writing<'a>> for Buffers<IterMut<'a, Buffer>> {
+    fn next<T: Element>(&mut self) -> Out<'a, T> {
+        self.0.next().expect("a buffer for each column").write()
+    }
+}
+
+/// Rows of `R` for each event of a batch.
+#[derive(Clone)]
+pub struct Table<R, M = Host> {
+    /// Where each event's rows start, then where the last one's end.
+    pub event_starts: Array<u32, M>,
+    /// The rows of all events.
+    pub columns: Columns<R, M>,
+}
+
+impl<R: Row, M: Memory> Table<R, M> {
+    /// The number of events.
+    pub fn events(&self) -> usize {
+        self.event_starts.len() - 1
+    }
+}
+
+impl<R: Row> Table<R> {
+    /// The row numbers of the batch's event number `event`.
+    pub fn event_range(&self, event: usize) -> Range<usize> {
+        self.event_starts[event] as usize..self.event_starts[event + 1] as usize
+    }
+
+    /// The rows of the batch's event number `event`.
+    pub fn rows(&self, event: usize) -> impl ExactSizeIterator<Item = R> {
+        let columns = self.columns.read();
+        self.event_range(event).map(move |row| R::read(&columns, row))
+    }
+}

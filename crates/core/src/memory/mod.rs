@@ -1,0 +1,23 @@
+//! Pooled storage, on the host or on a device.
+
+mod array;
+mod columns;
+mod pool;
+
+pub use array::Array;
+pub(crate) use array::Buffer;
+pub use columns::{Columns, Table};
+pub(crate) use pool::{Allocator, Heap, Pool};
+
+/// Where values are: [`Host`] or [`Device`].
+pub trait Memory: Clone + Send + Sync + 'static {}
+
+/// Memory that the CPU can read.
+#[derive(Clone, Copy, Debug)]
+pub struct Host;
+/// Memory that only kernels can read.
+#[derive(Clone, Copy, Debug)]
+pub struct Device;
+
+impl Memory for Host {}
+impl Memory for Device {}

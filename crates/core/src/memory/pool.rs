@@ -1,0 +1,145 @@
+//! Reusing blocks of memory, so that the steady state allocates none.
+#![expect(unsafe_code)]
+
+use crate::Result;
+use parking_lot::Mutex;
+use std::alloc::{self, Layout};
+use std::sync::Arc;
+
+const ALIGNMENT: usize = 256;
+const PAGE: usize = 4096;
+
+/// A source of memory.
+///
+/// # Safety
+/// `allocate` returns `bytes` bytes that nothing else uses until `free`. If `host_can_read`,
+/// they are initialised host memory.
+pub(crate) unsafe trait Allocator: Send + Sync {
+    fn host_can_read(&self) -> bool;
+    fn allocate(&self, bytes: usize) -> Result<u64>;
+    /// # Safety
+    /// The arguments are those of an allocation that is no longer used.
+    unsafe fn free(&self, address: u64, bytes: usize);
+}
+
+/// Ordinary host memory.
+pub(crate) struct Heap;
+
+fn heap_layout(bytes: usize) -> Layout {
+    // With a small alignment the system hands out zero pages without touching them.
+    Layout::array::<u8>(bytes).expect("batches are limited in size")
+}
+
+// SAFETY: the global allocator gives exclusive, zeroed memory.
+unsafe impl Allocator for Heap {
+    fn host_can_read(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        let layout = heap_layout(bytes);
+        // SAFETY: pools never ask for zero bytes.
+        let start = unsafe { alloc::alloc_zeroed(layout) };
+        if start.is_null() {
+            alloc::handle_alloc_error(layout);
+        }
+        Ok(start as u64)
+    }
+
+    unsafe fn free(&self, address: u64, bytes: usize) {
+        // SAFETY: by the contract, this came from `allocate` with the same size.
+        unsafe { alloc::dealloc(address as *mut u8, heap_layout(bytes)) }
+    }
+}
+
+/// Free blocks, by size. Sizes are powers of two.
+pub(crate) struct Pool {
+    allocator: Box<dyn Allocator>,
+    state: Mutex<State>,
+}
+
+struct State {
+    free: [Vec<Block>; usize::BITS as usize],
+    allocations: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Block {
+    allocation: u64,
+    allocated_bytes: usize,
+    start: u64,
+    class: usize,
+}
+
+/// A block on loan, which goes back to its pool when dropped.
+pub(crate) struct Lease {
+    block: Block,
+    pool: Arc<Pool>,
+    pub host_can_read: bool,
+}
+
+impl Pool {
+    pub fn new(allocator: impl Allocator + 'static) -> Arc<Self> {
+        let state = State { free: std::array::from_fn(|_| Vec::new()), allocations: 0 };
+        Arc::new(Self { allocator: Box::new(allocator), state: Mutex::new(state) })
+    }
+
+    /// At least `bytes` bytes, holding whatever their last user left.
+    pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
+        let class = bytes.max(ALIGNMENT).next_power_of_two().ilog2() as usize;
+        let mut state = self.state.lock();
+        let block = match state.free[class..class + 2].iter_mut().find_map(Vec::pop) {
+            Some(block) => block,
+            None => {
+                state.allocations += 1;
+                // Columns are walked side by side. If all began at the same place in a page,
+                // they would fight over the same few cache sets.
+                let stagger = (state.allocations * ALIGNMENT) % PAGE.min(1 << class);
+                drop(state);
+                let allocated_bytes = (1 << class) + stagger + ALIGNMENT;
+                let allocation = self.allocator.allocate(allocated_bytes)?;
+                let start = allocation.next_multiple_of(ALIGNMENT as u64) + stagger as u64;
+                Block { allocation, allocated_bytes, start, class }
+            }
+        };
+        Ok(Lease { block, pool: self.clone(), host_can_read: self.allocator.host_can_read() })
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        for block in self.state.get_mut().free.iter().flatten() {
+            // SAFETY: leases keep their pool alive, so none is left.
+            unsafe { self.allocator.free(block.allocation, block.allocated_bytes) };
+        }
+    }
+}
+
+impl Lease {
+    /// The first byte, aligned for any column type.
+    pub fn address(&self) -> u64 {
+        self.block.start
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.pool.state.lock().free[self.block.class].push(self.block);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_steady_state_allocates_nothing() {
+        let pool = Pool::new(Heap);
+        for round in 0..50 {
+            let leases = [0, 100, 70_000 + 100 * round].map(|bytes| pool.lease(bytes).unwrap());
+            assert!(leases.iter().all(|lease| lease.address() % ALIGNMENT as u64 == 0));
+            assert_ne!(leases[0].address(), leases[1].address());
+        }
+        assert_eq!(pool.state.lock().allocations, 3);
+    }
+}

@@ -1,0 +1,116 @@
+//! What a pipeline gives for one batch.
+
+use crate::graph::Source;
+use crate::memory::Buffer;
+use crate::store::Store;
+use crate::{Array, Product, TableSchema};
+use arrow_array::{ArrayRef, PrimitiveArray, RecordBatch, UInt32Array, downcast_primitive};
+use std::iter::repeat_n;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The requested tables and products of one batch, in host memory.
+pub struct Output {
+    pub(crate) events: Range<u32>,
+    pub(crate) raw_bytes: usize,
+    pub(crate) tables: Vec<TableData>,
+    pub(crate) products: Store,
+}
+
+impl Output {
+    /// The batch's events, by their position in the job.
+    pub fn events(&self) -> Range<u32> {
+        self.events.clone()
+    }
+
+    /// The size of their raw data.
+    pub fn raw_bytes(&self) -> usize {
+        self.raw_bytes
+    }
+
+    /// The tables, in the order of the request.
+    pub fn tables(&self) -> &[TableData] {
+        &self.tables
+    }
+
+    /// The table with this name, if it was requested.
+    pub fn table(&self, name: &str) -> Option<&TableData> {
+        self.tables.iter().find(|table| table.schema.name() == name)
+    }
+
+    /// The product `P`, if it was [requested](crate::Request::product).
+    pub fn product<P: Product>(&self) -> Option<&P> {
+        self.products.find()
+    }
+}
+
+/// One batch's rows of a table. Clones share the memory.
+#[derive(Clone)]
+pub struct TableData {
+    pub(crate) schema: Arc<TableSchema>,
+    pub(crate) first_event: u32,
+    pub(crate) event_starts: Array<u32>,
+    /// By stored column; `None` where it was not fetched.
+    pub(crate) stored: Vec<Option<Buffer>>,
+}
+
+impl TableData {
+    /// Its name and columns.
+    pub fn schema(&self) -> &TableSchema {
+        &self.schema
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.event_starts[self.event_starts.len() - 1] as usize
+    }
+
+    /// Where each event's rows start, then where the last one's end.
+    pub fn event_starts(&self) -> &[u32] {
+        &self.event_starts
+    }
+
+    /// The schema's column number `index`. A stored column is not copied; a derived one, such as
+    /// `event`, is computed now.
+    ///
+    /// # Panics
+    /// If the table was [kept on the device](crate::Request::keep_on_device).
+    pub fn column(&self, index: usize) -> ArrayRef {
+        let stored = |column: usize| self.stored[column].as_ref().expect("kept on the device");
+        let derived: Vec<u32> = match &self.schema.sources[index] {
+            Source::Stored(column) => {
+                let values = stored(*column).to_arrow();
+                macro_rules! array {
+                    ($type:ty) => {
+                        Arc::new(PrimitiveArray::<$type>::new(values.into(), None))
+                    };
+                }
+                return downcast_primitive! {
+                    self.schema.arrow().field(index).data_type() => (array),
+                    other => unreachable!("no column is of type {other}"),
+                };
+            }
+            Source::Event => {
+                let mut events = Vec::with_capacity(self.rows());
+                for (event, [start, end]) in
+                    (self.first_event..).zip(self.event_starts.array_windows())
+                {
+                    events.extend(repeat_n(event, (end - start) as usize));
+                }
+                events
+            }
+            Source::Lookup { key, values } => {
+                let values: &[u32] = values;
+                stored(*key).values::<u16>().iter().map(|&key| values[usize::from(key)]).collect()
+            }
+        };
+        Arc::new(UInt32Array::from(derived))
+    }
+
+    /// All columns, as in [`column`](Self::column).
+    pub fn to_arrow(&self) -> RecordBatch {
+        let columns = (0..self.schema.sources.len()).map(|index| self.column(index)).collect();
+        RecordBatch::try_new(self.schema.arrow().clone(), columns)
+            .expect("columns match the schema")
+    }
+}

@@ -1,0 +1,95 @@
+//! Raw data in memory.
+
+use crate::host_product;
+use std::sync::Arc;
+
+/// The FED fragments of one event.
+#[derive(Clone, Debug, Default)]
+pub struct RawEvent {
+    /// The fragments' bytes. Each starts on a word, so unpackers can read it in place.
+    words: Vec<u64>,
+    /// Sorted by FED.
+    fragments: Vec<Fragment>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Fragment {
+    fed: u16,
+    first_word: u32,
+    bytes: u32,
+}
+
+impl RawEvent {
+    /// The largest event, in bytes: about a thousand times a usual one.
+    pub const MAX_BYTES: usize = 256 << 20;
+
+    /// An event without fragments, with room for `bytes` bytes.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { words: Vec::with_capacity(bytes.div_ceil(8)), fragments: Vec::new() }
+    }
+
+    /// Adds a fragment, header and trailer included. Returns `false`, and adds nothing, if the
+    /// event already has one from this FED.
+    ///
+    /// # Panics
+    /// If the event would exceed [`MAX_BYTES`](Self::MAX_BYTES).
+    #[must_use]
+    pub fn insert(&mut self, fed: u16, bytes: &[u8]) -> bool {
+        let Err(place) = self.find(fed) else { return false };
+        assert!(self.bytes() + bytes.len() <= Self::MAX_BYTES, "the event is too large");
+        let first_word = self.words.len();
+        self.words.resize(first_word + bytes.len().div_ceil(8), 0);
+        bytemuck::cast_slice_mut(&mut self.words[first_word..])[..bytes.len()]
+            .copy_from_slice(bytes);
+        let fragment = Fragment { fed, first_word: first_word as u32, bytes: bytes.len() as u32 };
+        self.fragments.insert(place, fragment);
+        true
+    }
+
+    /// The fragment from `fed`, aligned to 8 bytes; empty if there is none.
+    pub fn fragment(&self, fed: u16) -> &[u8] {
+        let nothing = bytemuck::cast_slice(&self.words[..0]);
+        self.find(fed).map_or(nothing, |place| self.bytes_of(self.fragments[place]))
+    }
+
+    /// All fragments, by FED.
+    pub fn fragments(&self) -> impl ExactSizeIterator<Item = (u16, &[u8])> {
+        self.fragments.iter().map(|&fragment| (fragment.fed, self.bytes_of(fragment)))
+    }
+
+    /// The size of all fragments, each rounded up to 8 bytes.
+    pub fn bytes(&self) -> usize {
+        8 * self.words.len()
+    }
+
+    fn find(&self, fed: u16) -> Result<usize, usize> {
+        self.fragments.binary_search_by_key(&fed, |fragment| fragment.fed)
+    }
+
+    fn bytes_of(&self, fragment: Fragment) -> &[u8] {
+        &bytemuck::cast_slice(&self.words[fragment.first_word as usize..])
+            [..fragment.bytes as usize]
+    }
+}
+
+/// A batch of consecutive events: the product that every pipeline starts from.
+/// [`batches`](crate::batches) makes them, never empty and never too large.
+#[derive(Clone, Debug)]
+pub struct RawEvents {
+    pub(crate) first_event: u32,
+    pub(crate) events: Arc<[Arc<RawEvent>]>,
+}
+
+host_product!(RawEvents);
+
+impl RawEvents {
+    /// The position of the batch's first event in the job.
+    pub fn first_event(&self) -> u32 {
+        self.first_event
+    }
+
+    /// The events.
+    pub fn events(&self) -> &[Arc<RawEvent>] {
+        &self.events
+    }
+}

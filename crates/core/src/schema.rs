@@ -1,0 +1,73 @@
+//! A requested table's columns.
+
+use crate::graph::Source;
+use crate::store::Store;
+use crate::{Array, TableDefinition};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use cessy_lane::{ColumnInfo, ElementType};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// The name and columns of a table in a pipeline's output.
+pub struct TableSchema {
+    name: &'static str,
+    arrow: SchemaRef,
+    pub(crate) sources: Vec<Source<Array<u32>>>,
+}
+
+impl TableSchema {
+    /// `table`, narrowed to `event` and the columns `only` unless that is empty.
+    pub(crate) fn new(table: &TableDefinition, only: &[&str], conditions: &Store) -> Self {
+        let kept = table.sources.iter().filter(|(info, source)| {
+            only.is_empty() || only.contains(&info.name) || matches!(source, Source::Event)
+        });
+        let (fields, sources): (Vec<_>, _) = kept
+            .map(|(info, source)| {
+                let source = match *source {
+                    Source::Event => Source::Event,
+                    Source::Stored(column) => Source::Stored(column),
+                    Source::Lookup { key, ref values } => {
+                        Source::Lookup { key, values: values(conditions) }
+                    }
+                };
+                (field(info), source)
+            })
+            .unzip();
+        Self { name: table.name, arrow: Arc::new(Schema::new(fields)), sources }
+    }
+
+    /// The table's name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its Arrow schema. No field is nullable; each has a `description`, and a `unit` if any.
+    pub fn arrow(&self) -> &SchemaRef {
+        &self.arrow
+    }
+
+    /// Whether the stored column with this number is needed.
+    pub(crate) fn needs(&self, stored: usize) -> bool {
+        self.sources.iter().any(|source| {
+            matches!(*source, Source::Stored(key) | Source::Lookup { key, .. } if key == stored)
+        })
+    }
+}
+
+fn field(column: &ColumnInfo) -> Field {
+    let data_type = match column.element {
+        ElementType::U8 => DataType::UInt8,
+        ElementType::I8 => DataType::Int8,
+        ElementType::U16 => DataType::UInt16,
+        ElementType::I16 => DataType::Int16,
+        ElementType::U32 => DataType::UInt32,
+        ElementType::I32 => DataType::Int32,
+        ElementType::U64 => DataType::UInt64,
+        ElementType::F32 => DataType::Float32,
+    };
+    let metadata = [("description", column.doc), ("unit", column.unit)];
+    let metadata = metadata.into_iter().filter(|(_, text)| !text.is_empty());
+    let metadata: HashMap<String, String> =
+        metadata.map(|(key, text)| (key.into(), text.into())).collect();
+    Field::new(column.name, data_type, false).with_metadata(metadata)
+}

@@ -1,0 +1,67 @@
+//! What can go wrong with files.
+
+use cessy_core::{RawEvent, fed};
+use std::path::{Path, PathBuf};
+
+/// This crate's result type.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a job failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum Error {
+    #[error(transparent)]
+    Pipeline(#[from] cessy_core::Error),
+    #[error("cannot read {}", path.display())]
+    Read { path: PathBuf, source: Cause },
+    #[error("cannot write {}", path.display())]
+    Write { path: PathBuf, source: Cause },
+    #[error("{}: event {event}, which starts at byte {offset}: {fault}", path.display())]
+    Raw { path: PathBuf, event: u64, offset: u64, fault: RawFault },
+    #[error("the input holds no event")]
+    NoEvents,
+    #[error("{} already exists; pass --overwrite to replace it", path.display())]
+    Exists { path: PathBuf },
+    #[error("{} holds no .parquet or .arrow table", path.display())]
+    NoTables { path: PathBuf },
+    #[error("{} holds {table} in two formats", path.display())]
+    TwoFormats { path: PathBuf, table: String },
+}
+
+/// Why an event of a raw file cannot be read. Damage inside a fragment is not among these.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages document the variants")]
+pub enum RawFault {
+    #[error("the file is truncated: it ends at byte {end}, inside a header")]
+    TruncatedHeader { end: u64 },
+    #[error("the file is truncated: it ends at byte {end}, inside the {size} bytes of FED {fed}")]
+    TruncatedFragment { end: u64, fed: u16, size: u32 },
+    #[error("it claims {0} fragments, more than there are FEDs; is this a raw.bin file?")]
+    TooManyFragments(u32),
+    #[error("FED id {0} is above the highest, {max}; is this a raw.bin file?", max = fed::MAX_ID)]
+    BadFed(u32),
+    #[error("FED {0} occurs twice")]
+    RepeatedFed(u16),
+    #[error("FED {fed} claims {size} bytes, beyond the limit of {} MiB per event", RawEvent::MAX_BYTES >> 20)]
+    TooLarge { fed: u16, size: u32 },
+}
+
+/// Names the file in a failed operation.
+pub(crate) trait Context<T> {
+    fn reading(self, path: &Path) -> Result<T>;
+    fn writing(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<Cause>> Context<T> for Result<T, E> {
+    fn reading(self, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Read { path: path.into(), source: source.into() })
+    }
+
+    fn writing(self, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Write { path: path.into(), source: source.into() })
+    }
+}

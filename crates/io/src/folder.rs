@@ -1,0 +1,77 @@
+//! Making output appear whole or not at all.
+
+use crate::error::Context;
+use crate::{Error, Result};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+/// Output in the making. Files grow in a hidden folder, which is removed unless it is committed.
+pub struct OutputFolder {
+    path: PathBuf,
+    staging: TempDir,
+    names: Vec<String>,
+    overwrite: bool,
+}
+
+impl OutputFolder {
+    /// Prepares to write into `path`, which may exist.
+    ///
+    /// `names` are all the files that such output can consist of. They are an error unless
+    /// `overwrite` is set, and then none of the old ones survives a commit. Other files are never
+    /// touched. List first the file that marks the output as complete.
+    pub fn create(path: &Path, names: Vec<String>, overwrite: bool) -> Result<Self> {
+        check_existing(path, &names, overwrite)?;
+        let path = std::path::absolute(path).writing(path)?;
+        // Staging beside the destination keeps it on one file system, where renames are atomic.
+        let beside = path.parent().filter(|_| !path.exists()).unwrap_or(&path);
+        fs::create_dir_all(beside).writing(&path)?;
+        let staging = tempfile::Builder::new().prefix(".cessy-partial-").tempdir_in(beside);
+        Ok(Self { staging: staging.writing(&path)?, path, names, overwrite })
+    }
+
+    /// Creates one of the files, and gives the path that it will have.
+    pub fn create_file(&self, name: &str) -> Result<(fs::File, PathBuf)> {
+        assert!(self.names.iter().any(|known| known == name), "{name} was not announced");
+        let path = self.path.join(name);
+        Ok((fs::File::create(self.staging.path().join(name)).writing(&path)?, path))
+    }
+
+    /// Puts the files in place. A new folder appears in one step. In an existing one the marker
+    /// goes first and returns last, so old and new files never pass as one result.
+    pub fn commit(mut self) -> Result<()> {
+        if !self.path.exists() {
+            fs::rename(self.staging.path(), &self.path).writing(&self.path)?;
+            self.staging.disable_cleanup(true);
+            return Ok(());
+        }
+        check_existing(&self.path, &self.names, self.overwrite)?;
+        for old in self.names.iter().map(|name| self.path.join(name)) {
+            if old.symlink_metadata().is_ok() {
+                fs::remove_file(&old).writing(&old)?;
+            }
+        }
+        for name in self.names.iter().rev() {
+            let staged = self.staging.path().join(name);
+            if staged.exists() {
+                fs::rename(staged, self.path.join(name)).writing(&self.path.join(name))?;
+            }
+        }
+        self.staging.close().writing(&self.path)
+    }
+}
+
+fn check_existing(folder: &Path, names: &[String], overwrite: bool) -> Result<()> {
+    for path in names.iter().map(|name| folder.join(name)) {
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() => {
+                return Err(ErrorKind::IsADirectory.to_string()).writing(&path);
+            }
+            Ok(_) if !overwrite => return Err(Error::Exists { path }),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error).writing(folder),
+            _ => {}
+        }
+    }
+    Ok(())
+}

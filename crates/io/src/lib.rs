@@ -1,0 +1,19 @@
+//! Cessy's files.
+//!
+//! [`RawReader`] streams events from `raw.bin`. A [`TableWriter`] encodes a pipeline's outputs as
+//! Parquet or Arrow IPC, into an [`OutputFolder`] that only appears once it is complete.
+//! [`read_table`] reads a table back, and a [`Comparison`] checks one folder against another.
+
+mod compare;
+mod error;
+mod folder;
+mod format;
+mod raw_bin;
+mod writer;
+
+pub use compare::{Comparison, TableReport, Tolerance};
+pub use error::{Error, RawFault, Result};
+pub use folder::OutputFolder;
+pub use format::{Format, read_table};
+pub use raw_bin::{RAW_FILE, RawReader, write_raw_event};
+pub use writer::{Compression, FORMAT_VERSION, TableWriter};

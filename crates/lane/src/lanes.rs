@@ -1,0 +1,105 @@
+//! Moving values between columns and lanes.
+
+use crate::{Float, Int, Mask};
+use core::cell::Cell;
+
+/// A column type that travels in an `i32` lane. `u32` keeps its bits; narrower types keep
+/// their value on the way in and their low bits on the way out.
+pub trait Integer: Copy + Default {
+    /// The value in a lane.
+    fn widen(self) -> i32;
+    /// The value in a column.
+    fn narrow(value: i32) -> Self;
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl Integer for $type {
+            #[inline(always)]
+            fn widen(self) -> i32 {
+                self as i32
+            }
+            #[inline(always)]
+            fn narrow(value: i32) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+integers!(u8, i8, u16, i16, u32, i32);
+
+/// A way to compute on [`WIDTH`](Self::WIDTH) rows at once.
+///
+/// Row `at` must exist in a load or store. Lanes past the end of the column load zeros and
+/// store nothing, so loops need no separate tail.
+pub trait Lanes: Copy {
+    /// Rows per step.
+    const WIDTH: usize;
+    /// Lanes of `bool`.
+    type Mask: Mask;
+    /// Lanes of `i32`.
+    type Int: Int<Mask = Self::Mask, Float = Self::Float>;
+    /// Lanes of `f32`.
+    type Float: Float<Mask = Self::Mask, Int = Self::Int>;
+
+    /// `value` in every lane.
+    fn int(self, value: i32) -> Self::Int;
+    /// `value` in every lane.
+    fn float(self, value: f32) -> Self::Float;
+    /// The rows from `at` on.
+    fn load<T: Integer>(self, column: &[T], at: usize) -> Self::Int;
+    /// `table[index]` in each lane. Every index must be in range.
+    fn gather<T: Integer>(self, table: &[T], index: Self::Int) -> Self::Int;
+    /// Writes the rows from `at` on.
+    fn store<T: Integer>(self, column: &[Cell<T>], at: usize, values: Self::Int);
+    /// Writes the rows from `at` on.
+    fn store_float(self, column: &[Cell<f32>], at: usize, values: Self::Float);
+    /// How many lanes are set.
+    fn count(self, mask: Self::Mask) -> u32;
+
+    /// `value` where `mask` is set, else 0.
+    #[inline(always)]
+    fn when(self, mask: Self::Mask, value: i32) -> Self::Int {
+        crate::select(mask, self.int(value), self.int(0))
+    }
+}
+
+/// One row at a time: a GPU thread, or a CPU without SIMD.
+#[derive(Clone, Copy, Debug)]
+pub struct Scalar;
+
+impl Lanes for Scalar {
+    const WIDTH: usize = 1;
+    type Mask = bool;
+    type Int = i32;
+    type Float = f32;
+
+    #[inline(always)]
+    fn int(self, value: i32) -> i32 {
+        value
+    }
+    #[inline(always)]
+    fn float(self, value: f32) -> f32 {
+        value
+    }
+    #[inline(always)]
+    fn load<T: Integer>(self, column: &[T], at: usize) -> i32 {
+        column[at].widen()
+    }
+    #[inline(always)]
+    fn gather<T: Integer>(self, table: &[T], index: i32) -> i32 {
+        table[index as u32 as usize].widen()
+    }
+    #[inline(always)]
+    fn store<T: Integer>(self, column: &[Cell<T>], at: usize, value: i32) {
+        column[at].set(T::narrow(value));
+    }
+    #[inline(always)]
+    fn store_float(self, column: &[Cell<f32>], at: usize, value: f32) {
+        column[at].set(value);
+    }
+    #[inline(always)]
+    fn count(self, mask: bool) -> u32 {
+        mask.into()
+    }
+}

@@ -1,0 +1,34 @@
+//! What Cessy's CPU and GPU code have in common.
+//!
+//! A formula is written once, generic over [`Lanes`]: one value at a time on the GPU ([`Scalar`]),
+//! a SIMD register on the CPU ([`dispatch!`]). Every operation is a correctly rounded IEEE one
+//! and none is fused, so all of them give the same bits.
+//!
+//! A GPU algorithm is a [`Kernel`], written against the [`Block`] trait. It reads through [`In`],
+//! writes through [`Out`], and runs on a GPU or on the [`emulator`]. [`columns!`] declares a table
+//! once for both sides.
+//!
+//! Built for the GPU, this crate is `no_std`.
+#![cfg_attr(target_os = "cuda", no_std, feature(core_float_math))]
+
+mod arithmetic;
+mod block;
+mod columns;
+mod compact;
+mod lanes;
+pub mod scan;
+mod sort;
+mod span;
+
+#[cfg(not(target_os = "cuda"))]
+pub mod emulator;
+#[cfg(not(target_os = "cuda"))]
+pub mod simd;
+
+pub use arithmetic::{Arithmetic, Float, Int, Lane, Mask, select};
+pub use block::{Block, Kernel, Strided, THREADS, WARP, WARPS, Words};
+pub use columns::{Access, ColumnInfo, ColumnSource, Element, ElementType, Reading, Row, Writing};
+pub use compact::compact;
+pub use lanes::{Integer, Lanes, Scalar};
+pub use sort::CountingSort;
+pub use span::{In, Out};

@@ -1,0 +1,39 @@
+//! The GPU's entry points. Each one only hands a real thread block to a `Kernel`.
+#![no_std]
+#![feature(abi_ptx, asm_experimental_arch, link_llvm_intrinsics, stdarch_nvptx)]
+#![expect(internal_features)]
+
+mod block;
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    // SAFETY: this ends the kernel, and the host sees an error.
+    unsafe { core::arch::nvptx::trap() }
+}
+
+/// Exports each kernel under its `Kernel::NAME`.
+macro_rules! entry_points {
+    ($($name:ident: $kernel:ty,)+) => {$(
+        #[unsafe(no_mangle)]
+        pub extern "ptx-kernel" fn $name(kernel: $kernel) {
+            use cessy_lane::Kernel;
+            kernel.run(&block::Cuda::<{ <$kernel as Kernel>::SHARED_WORDS }>::new());
+        }
+    )+};
+}
+
+#[cfg(feature = "core")]
+entry_points! {
+    sum_by_event: cessy_lane::scan::SumByEvent,
+    scan_by_event: cessy_lane::scan::ScanByEvent,
+}
+
+#[cfg(feature = "pixel")]
+entry_points! {
+    pixel_unpack: cessy_pixel::kernels::Unpack,
+    pixel_clusterize: cessy_pixel::kernels::Clusterize,
+    pixel_make_hits: cessy_pixel::kernels::MakeHits,
+    pixel_index_hits: cessy_pixel::kernels::IndexHits,
+    pixel_list_digis: cessy_pixel::kernels::ListDigis,
+    pixel_list_errors: cessy_pixel::kernels::ListErrors,
+}
