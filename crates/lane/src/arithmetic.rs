@@ -45,6 +45,7 @@ pub trait Arithmetic<Rhs>:
 pub trait Int:
     Arithmetic<Self>
     + Arithmetic<i32>
+    + BitAnd<Self, Output = Self>
     + BitAnd<i32, Output = Self>
     + BitOr<Self, Output = Self>
     + Shl<u32, Output = Self>

@@ -139,6 +139,7 @@ macro_rules! columns {
 
             type Columns<A: $crate::Access> = $view<A>;
 
+            #[inline(always)]
             fn columns<A: $crate::Access>(mut source: impl $crate::ColumnSource<A>) -> $view<A> {
                 $view { $($name: source.next::<$type>()),+ }
             }

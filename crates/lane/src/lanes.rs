@@ -42,6 +42,8 @@ pub trait Lanes: Copy {
     /// Lanes of `f32`.
     type Float: Float<Mask = Self::Mask, Int = Self::Int>;
 
+    /// Lanes of the same instruction set that are at most four wide, for work within one row.
+    fn narrow(self) -> impl Lanes;
     /// `value` in every lane.
     fn int(self, value: i32) -> Self::Int;
     /// `value` in every lane.
@@ -64,6 +66,12 @@ pub trait Lanes: Copy {
     }
 }
 
+/// Ordinary memory, as a column to store into.
+#[inline(always)]
+pub fn cells<T>(values: &mut [T]) -> &[Cell<T>] {
+    Cell::from_mut(values).as_slice_of_cells()
+}
+
 /// One row at a time: a GPU thread, or a CPU without SIMD.
 #[derive(Clone, Copy, Debug)]
 pub struct Scalar;
@@ -74,6 +82,10 @@ impl Lanes for Scalar {
     type Int = i32;
     type Float = f32;
 
+    #[inline(always)]
+    fn narrow(self) -> impl Lanes {
+        self
+    }
     #[inline(always)]
     fn int(self, value: i32) -> i32 {
         value

@@ -29,6 +29,6 @@ pub use arithmetic::{Arithmetic, Float, Int, Lane, Mask, select};
 pub use block::{Block, Kernel, Strided, THREADS, WARP, WARPS, Words};
 pub use columns::{Access, ColumnInfo, ColumnSource, Element, ElementType, Reading, Row, Writing};
 pub use compact::compact;
-pub use lanes::{Integer, Lanes, Scalar};
+pub use lanes::{Integer, Lanes, Scalar, cells};
 pub use sort::CountingSort;
 pub use span::{In, Out};

@@ -3,7 +3,7 @@
 use crate::{Arithmetic, Float, Int, Integer, Lane, Lanes, Mask};
 use core::cell::Cell;
 use core::ops;
-use fearless_simd::{Level, prelude::*};
+use fearless_simd::{Level, f32x4, i32x4, mask32x4, prelude::*};
 
 #[doc(hidden)]
 pub use fearless_simd;
@@ -72,23 +72,56 @@ macro_rules! dispatch {
     };
 }
 
-/// The native registers of the instruction set `S`.
+/// A set of vector types of one instruction set.
+#[doc(hidden)]
+pub trait Registers: Copy {
+    type Simd: Simd;
+    type Ints: SimdInt<Self::Simd, Element = i32, Mask = Self::Masks>
+        + SimdCvtTruncate<Self::Floats>
+        + ops::Neg<Output = Self::Ints>;
+    type Floats: SimdFloat<Self::Simd, Element = f32, Mask = Self::Masks> + SimdCvtFloat<Self::Ints>;
+    type Masks: SimdMask<Self::Simd, Element = i32> + Select<Self::Ints> + Select<Self::Floats>;
+    fn simd(self) -> Self::Simd;
+}
+
+/// The widest registers of the instruction set `S`.
 #[derive(Clone, Copy)]
 pub struct Vector<S>(pub S);
+/// Its registers of four lanes.
+#[derive(Clone, Copy)]
+pub struct Quad<S>(S);
+
+macro_rules! registers {
+    ($type:ident: $ints:ty, $floats:ty, $masks:ty) => {
+        impl<S: Simd> Registers for $type<S> {
+            type Simd = S;
+            type Ints = $ints;
+            type Floats = $floats;
+            type Masks = $masks;
+            #[inline(always)]
+            fn simd(self) -> S {
+                self.0
+            }
+        }
+    };
+}
+registers!(Vector: S::i32s, S::f32s, S::mask32s);
+registers!(Quad: i32x4<S>, f32x4<S>, mask32x4<S>);
+
 /// A register of `i32`.
 #[derive(Clone, Copy)]
-pub struct Ints<S: Simd>(S::i32s);
+pub struct Ints<R: Registers>(R::Ints);
 /// A register of `f32`.
 #[derive(Clone, Copy)]
-pub struct Floats<S: Simd>(S::f32s);
+pub struct Floats<R: Registers>(R::Floats);
 /// A register of comparison results.
 #[derive(Clone, Copy)]
-pub struct Masks<S: Simd>(S::mask32s);
+pub struct Masks<R: Registers>(R::Masks);
 
 /// Forwards operators to the wrapped register; `$other => $operand` unwraps the right-hand side.
 macro_rules! operators {
     ($type:ident, $other:ident: $rhs:ty => $operand:expr, $($trait:ident $method:ident),*) => {$(
-        impl<S: Simd> ops::$trait<$rhs> for $type<S> {
+        impl<R: Registers> ops::$trait<$rhs> for $type<R> {
             type Output = Self;
             #[inline(always)]
             fn $method(self, $other: $rhs) -> Self {
@@ -97,7 +130,7 @@ macro_rules! operators {
         }
     )*};
     ($type:ident, $trait:ident $method:ident) => {
-        impl<S: Simd> ops::$trait for $type<S> {
+        impl<R: Registers> ops::$trait for $type<R> {
             type Output = Self;
             #[inline(always)]
             fn $method(self) -> Self {
@@ -110,10 +143,10 @@ macro_rules! operators {
 macro_rules! arithmetic {
     ($type:ident, $scalar:ty) => {
         operators!($type, Neg neg);
-        impl<S: Simd> Lane for $type<S> {
-            type Mask = Masks<S>;
+        impl<R: Registers> Lane for $type<R> {
+            type Mask = Masks<R>;
             #[inline(always)]
-            fn blend(self, mask: Masks<S>, other: Self) -> Self {
+            fn blend(self, mask: Masks<R>, other: Self) -> Self {
                 Self(mask.0.select(self.0, other.0))
             }
             #[inline(always)]
@@ -126,7 +159,7 @@ macro_rules! arithmetic {
     };
     ($type:ident, $other:ident: $rhs:ty => $operand:expr) => {
         operators!($type, $other: $rhs => $operand, Add add, Sub sub, Mul mul);
-        impl<S: Simd> Arithmetic<$rhs> for $type<S> {
+        impl<R: Registers> Arithmetic<$rhs> for $type<R> {
             arithmetic!(@methods $other: $rhs => $operand,
                 is_eq simd_eq Masks, is_lt simd_lt Masks, is_gt simd_gt Masks,
                 is_le simd_le Masks, is_ge simd_ge Masks, at_most min $type, at_least max $type);
@@ -134,14 +167,14 @@ macro_rules! arithmetic {
     };
     (@methods $other:ident: $rhs:ty => $operand:expr, $($ours:ident $theirs:ident $result:ident),*) => {$(
         #[inline(always)]
-        fn $ours(self, $other: $rhs) -> $result<S> {
+        fn $ours(self, $other: $rhs) -> $result<R> {
             $result(self.0.$theirs($operand))
         }
     )*};
 }
 
 arithmetic!(Ints, i32);
-operators!(Ints, other: Self => other.0, BitOr bitor);
+operators!(Ints, other: Self => other.0, BitAnd bitand, BitOr bitor);
 operators!(Ints, other: i32 => other, BitAnd bitand);
 operators!(Ints, other: u32 => other, Shl shl, Shr shr);
 arithmetic!(Floats, f32);
@@ -149,48 +182,53 @@ operators!(Floats, other: Self => other.0, Div div);
 operators!(Masks, other: Self => other.0, BitAnd bitand, BitOr bitor);
 operators!(Masks, Not not);
 
-impl<S: Simd> Mask for Masks<S> {}
+impl<R: Registers> Mask for Masks<R> {}
 
-impl<S: Simd> Int for Ints<S> {
-    type Float = Floats<S>;
+impl<R: Registers> Int for Ints<R> {
+    type Float = Floats<R>;
     #[inline(always)]
-    fn to_float(self) -> Floats<S> {
+    fn to_float(self) -> Floats<R> {
         Floats(self.0.to_float())
     }
 }
 
-impl<S: Simd> Float for Floats<S> {
-    type Int = Ints<S>;
+impl<R: Registers> Float for Floats<R> {
+    type Int = Ints<R>;
     #[inline(always)]
     fn sqrt(self) -> Self {
         Self(self.0.sqrt())
     }
     #[inline(always)]
-    fn truncate(self) -> Ints<S> {
+    fn truncate(self) -> Ints<R> {
         Ints(self.0.to_int())
     }
 }
 
 const WIDEST: usize = 16;
 
-impl<S: Simd> Lanes for Vector<S> {
-    const WIDTH: usize = S::i32s::LEN;
-    type Mask = Masks<S>;
-    type Int = Ints<S>;
-    type Float = Floats<S>;
+impl<R: Registers> Lanes for R {
+    const WIDTH: usize = R::Ints::LEN;
+    type Mask = Masks<R>;
+    type Int = Ints<R>;
+    type Float = Floats<R>;
 
     #[inline(always)]
-    fn int(self, value: i32) -> Ints<S> {
-        Ints(S::i32s::splat(self.0, value))
+    fn narrow(self) -> impl Lanes {
+        Quad(self.simd())
     }
 
     #[inline(always)]
-    fn float(self, value: f32) -> Floats<S> {
-        Floats(S::f32s::splat(self.0, value))
+    fn int(self, value: i32) -> Ints<R> {
+        Ints(R::Ints::splat(self.simd(), value))
     }
 
     #[inline(always)]
-    fn load<T: Integer>(self, column: &[T], at: usize) -> Ints<S> {
+    fn float(self, value: f32) -> Floats<R> {
+        Floats(R::Floats::splat(self.simd(), value))
+    }
+
+    #[inline(always)]
+    fn load<T: Integer>(self, column: &[T], at: usize) -> Ints<R> {
         let padded;
         let rows = match column.get(at..at + Self::WIDTH) {
             Some(rows) => rows,
@@ -203,41 +241,35 @@ impl<S: Simd> Lanes for Vector<S> {
         for (value, row) in values.iter_mut().zip(rows) {
             *value = row.widen();
         }
-        Ints(S::i32s::from_slice(self.0, &values[..Self::WIDTH]))
+        Ints(R::Ints::from_slice(self.simd(), &values[..Self::WIDTH]))
     }
 
     #[inline(always)]
     #[expect(unsafe_code)]
-    fn gather<T: Integer>(self, table: &[T], index: Ints<S>) -> Ints<S> {
+    fn gather<T: Integer>(self, table: &[T], index: Ints<R>) -> Ints<R> {
         debug_assert!(index.0.as_slice().iter().all(|&i| (i as usize) < table.len()));
-        let last = table.len().checked_sub(1).expect("the table is not empty");
-        let index = index.0.cast_unsigned().min(last.min(u32::MAX as usize) as u32);
+        assert!(!table.is_empty());
+        let index = index.at_least(0).at_most(i32::try_from(table.len() - 1).unwrap_or(i32::MAX));
         let mut values = [0; WIDEST];
-        for (value, &i) in values.iter_mut().zip(index.as_slice()) {
-            // SAFETY: all lanes were clamped to the last element, in one instruction.
-            *value = unsafe { table.get_unchecked(i as usize) }.widen();
+        for (value, &i) in values.iter_mut().zip(index.0.as_slice()) {
+            // SAFETY: all lanes were clamped to the table at once.
+            *value = unsafe { table.get_unchecked(i as u32 as usize) }.widen();
         }
-        Ints(S::i32s::from_slice(self.0, &values[..Self::WIDTH]))
+        Ints(R::Ints::from_slice(self.simd(), &values[..Self::WIDTH]))
     }
 
     #[inline(always)]
-    fn store<T: Integer>(self, column: &[Cell<T>], at: usize, values: Ints<S>) {
-        let mut narrow = [T::default(); WIDEST];
-        for (narrow, &value) in narrow.iter_mut().zip(values.0.as_slice()) {
-            *narrow = T::narrow(value);
-        }
-        store(column, at, narrow, Self::WIDTH);
+    fn store<T: Integer>(self, column: &[Cell<T>], at: usize, values: Ints<R>) {
+        store(column, at, values.0, T::narrow);
     }
 
     #[inline(always)]
-    fn store_float(self, column: &[Cell<f32>], at: usize, values: Floats<S>) {
-        let mut array = [0.0; WIDEST];
-        values.0.store_slice(&mut array[..Self::WIDTH]);
-        store(column, at, array, Self::WIDTH);
+    fn store_float(self, column: &[Cell<f32>], at: usize, values: Floats<R>) {
+        store(column, at, values.0, |value| value);
     }
 
     #[inline(always)]
-    fn count(self, mask: Masks<S>) -> u32 {
+    fn count(self, mask: Masks<R>) -> u32 {
         mask.0.to_bitmask().count_ones()
     }
 }
@@ -251,16 +283,38 @@ fn pad<T: Copy + Default>(tail: &[T]) -> [T; WIDEST] {
 }
 
 #[inline(always)]
-fn store<T: Copy>(column: &[Cell<T>], at: usize, values: [T; WIDEST], width: usize) {
-    #[cold]
-    #[inline(never)]
-    fn store_tail<T: Copy>(tail: &[Cell<T>], values: &[T]) {
-        tail.iter().zip(values).for_each(|(cell, &value)| cell.set(value));
+fn store<S: Simd, V: SimdBase<S>, T>(
+    column: &[Cell<T>],
+    at: usize,
+    values: V,
+    convert: impl Fn(V::Element) -> T,
+) {
+    #[inline(always)]
+    fn fill<E: Copy, T>(cells: &[Cell<T>], values: &[E], convert: impl Fn(E) -> T) {
+        cells.iter().zip(values).for_each(|(cell, &value)| cell.set(convert(value)));
     }
 
-    match column.get(at..at + width) {
-        Some(cells) => cells.iter().zip(&values).for_each(|(cell, &value)| cell.set(value)),
-        // The copy keeps `values` in a register on the usual path.
-        None => store_tail(&column[at..], &{ values }),
+    #[cold]
+    #[inline(never)]
+    fn fill_tail<E: Copy, T>(cells: &[Cell<T>], values: &[E], convert: impl Fn(E) -> T) {
+        fill(cells, values, convert);
     }
+
+    match column.get(at..at + V::LEN) {
+        Some(cells) => fill(cells, values.as_slice(), convert),
+        // The copy keeps `values` in a register on the usual path.
+        None => fill_tail(&column[at..], { values }.as_slice(), convert),
+    }
+}
+
+/// Asks for the cache line of `value`, without waiting for it.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+pub fn prefetch<T>(value: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 CPU has it.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(value.cast());
+    }
+    let _ = value;
 }

@@ -44,27 +44,48 @@ impl<R: Row, M: Memory> Columns<R, M> {
     }
 
     /// The columns, to read.
+    ///
+    /// In a hot loop, call this inside the dispatched function. The compiler then sees that all
+    /// columns have one length, and checks an index once for all of them.
+    #[inline(always)]
     pub fn read(&self) -> R::Columns<Reading<'_>> {
-        R::columns(Buffers(self.buffers.iter()))
+        R::columns(Buffers {
+            rows: self.len(),
+            each: self.buffers.iter(),
+            memory: PhantomData::<M>,
+        })
     }
 
     /// The columns, to fill.
+    #[inline(always)]
     pub fn write(&mut self) -> R::Columns<Writing<'_>> {
-        R::columns(Buffers(self.buffers.iter_mut()))
+        R::columns(Buffers {
+            rows: self.len(),
+            each: self.buffers.iter_mut(),
+            memory: PhantomData::<M>,
+        })
     }
 }
 
-struct Buffers<I>(I);
+struct Buffers<I, M> {
+    rows: usize,
+    each: I,
+    memory: PhantomData<M>,
+}
 
-impl<'a> ColumnSource<Reading<'a>> for Buffers<Iter<'a, Buffer>> {
+impl<'a, M: Memory> ColumnSource<Reading<'a>> for Buffers<Iter<'a, Buffer>, M> {
+    #[inline(always)]
     fn next<T: Element>(&mut self) -> In<'a, T> {
-        self.0.next().expect("a buffer for each column").read()
+        let buffer = self.each.next().expect("a buffer for each column");
+        if M::IS_HOST { buffer.values()[..self.rows].into() } else { buffer.read() }
     }
 }
 
-impl<'a> ColumnSource<Writing<'a>> for Buffers<IterMut<'a, Buffer>> {
+impl<'a, M: Memory> ColumnSource<Writing<'a>> for Buffers<IterMut<'a, Buffer>, M> {
+    #[inline(always)]
     fn next<T: Element>(&mut self) -> Out<'a, T> {
-        self.0.next().expect("a buffer for each column").write()
+        let buffer = self.each.next().expect("a buffer for each column");
+        if M::IS_HOST { (&mut buffer.values_mut()[..self.rows]).into() } else { buffer.write() }
     }
 }
 

@@ -10,7 +10,10 @@ pub use columns::{Columns, Table};
 pub(crate) use pool::{Allocator, Heap, Pool};
 
 /// Where values are: [`Host`] or [`Device`].
-pub trait Memory: Clone + Send + Sync + 'static {}
+pub trait Memory: Clone + Send + Sync + 'static {
+    /// Whether it is [`Host`].
+    const IS_HOST: bool;
+}
 
 /// Memory that the CPU can read.
 #[derive(Clone, Copy, Debug)]
@@ -19,5 +22,10 @@ pub struct Host;
 #[derive(Clone, Copy, Debug)]
 pub struct Device;
 
-impl Memory for Host {}
-impl Memory for Device {}
+impl Memory for Host {
+    const IS_HOST: bool = true;
+}
+
+impl Memory for Device {
+    const IS_HOST: bool = false;
+}

@@ -2,12 +2,11 @@
 
 use super::{Clusters, PTX, PixelConditions, index};
 use crate::kernels::{IndexHits, MakeHits};
-use crate::physics::cluster::ClusterColumns;
-use crate::physics::hit::{Hit, HitColumns, MeanGeometry, PHI_BINS};
+use crate::physics::hit::{Hit, MeanGeometry, PHI_BINS};
 use crate::physics::topology::{LAYERS, MODULES};
-use cessy_core::{Array, Cpu, Device, DeviceInputs, Gpu, GpuStage, HasTable, HostInputs};
+use cessy_core::{Array, Columns, Cpu, Device, DeviceInputs, Gpu, GpuStage, HasTable, HostInputs};
 use cessy_core::{Result, Stage, Table, product};
-use cessy_lane::{Lanes, THREADS, Writing, dispatch};
+use cessy_lane::{Lanes, THREADS, dispatch};
 
 product! {
     /// The hits of a batch, with their index. On the host, [`Hits::index`] reads the index.
@@ -48,8 +47,7 @@ impl Stage for HitStage {
         let events = clusters.event_starts.len() - 1;
         let rows = clusters.event_starts[events] as usize;
         let mut columns = cpu.columns::<Hit>(rows)?;
-        let hits = columns.write();
-        dispatch!(cpu.simd(), lanes => make_hits(lanes, clusters, conditions, hits));
+        dispatch!(cpu.simd(), lanes => make_hits(lanes, clusters, conditions, &mut columns));
 
         let (mut phi_starts, mut by_phi) = (cpu.array(phi_starts_len(events))?, cpu.array(rows)?);
         index::fill(&clusters.module_starts, &columns.read().iphi, &mut phi_starts, &mut by_phi);
@@ -70,10 +68,10 @@ fn make_hits<L: Lanes>(
     lanes: L,
     clusters: &Clusters,
     conditions: &PixelConditions,
-    hits: HitColumns<Writing>,
+    hits: &mut Columns<Hit>,
 ) {
     let (modules, beam_spot) = (&conditions.modules[..], conditions.constants.beam_spot);
-    let columns: ClusterColumns<_> = clusters.columns.read();
+    let (columns, hits) = (clusters.columns.read(), hits.write());
     let spans = clusters.module_starts.array_windows().zip(clusters.module_positions.iter());
     for ((&[start, end], &position), index) in spans.zip((0..MODULES).cycle()) {
         for i in (0..(end - start) as usize).step_by(L::WIDTH) {

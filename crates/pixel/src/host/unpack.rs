@@ -4,10 +4,11 @@ use super::frame::Frames;
 use super::{PTX, PixelConditions};
 use crate::kernels::{Fragments, Unpack};
 use crate::physics::digi::FrameFaults;
-use crate::physics::word::{Decoder, Tally, Word, WordColumns};
+use crate::physics::word::{Decoder, Tally, Word};
 use cessy_core::{Array, Columns, Cpu, Device, DeviceInputs, Gpu, GpuStage, HostInputs, Memory};
 use cessy_core::{RawEvents, Result, Stage, product};
-use cessy_lane::{Lanes, Writing, dispatch};
+use cessy_lane::simd::prefetch;
+use cessy_lane::{Lanes, cells, dispatch};
 use std::ops::Range;
 
 product! {
@@ -78,10 +79,11 @@ impl Stage for UnpackStage {
             error_counts: cpu.array(frames.payloads.len())?,
             words: cpu.columns(frames.words())?,
         };
-        let (decoder, words) = (conditions.decoder(), out.words.write());
+        let decoder = conditions.decoder();
         let counts = out.digi_counts.iter_mut().zip(out.error_counts.iter_mut());
         for (i, (digis, errors)) in counts.enumerate() {
-            let (fed, to) = (i % conditions.feds.len(), (words, frames.starts[i] as usize));
+            let (fed, to) =
+                (i % conditions.feds.len(), (&mut out.words, frames.starts[i] as usize));
             let tally =
                 dispatch!(cpu.simd(), lanes => decode(lanes, decoder, fed, frames.payloads[i], to));
             (*digis, *errors) = (tally.digis, tally.errors + FrameFaults(frames.faults[i]).count());
@@ -90,6 +92,9 @@ impl Stage for UnpackStage {
     }
 }
 
+/// The gains are too large for the nearer caches. So a first pass finds where each word's codes
+/// are and asks for them, and a second one uses them.
+///
 /// Spare lanes of the last step spill into the next fragment's rows, which are written later.
 #[inline(always)]
 fn decode<L: Lanes>(
@@ -97,11 +102,27 @@ fn decode<L: Lanes>(
     decoder: Decoder,
     fed: usize,
     payload: &[u32],
-    (words, first): (WordColumns<Writing>, usize),
+    (words, first): (&mut Columns<Word>, usize),
 ) -> Tally {
-    let mut tally = Tally::default();
-    for i in (0..payload.len()).step_by(L::WIDTH) {
-        decoder.decode(lanes, fed, lanes.load(payload, i), (&words, first + i), &mut tally);
+    const STRETCH: usize = 256;
+    let (words, mut tally) = (words.write(), Tally::default());
+    let (mut addresses, mut gain_indices) = ([0u32; STRETCH], [0u32; STRETCH]);
+    for (payload, first) in payload.chunks(STRETCH).zip((first..).step_by(STRETCH)) {
+        let steps = || (0..payload.len().div_ceil(L::WIDTH)).map(|step| step * L::WIDTH);
+        for i in steps() {
+            let (address, gain_index) =
+                decoder.locate(lanes, fed, lanes.load(payload, i), &mut tally);
+            lanes.store(cells(&mut addresses), i, address);
+            lanes.store(cells(&mut gain_indices), i, gain_index);
+            for &index in &gain_indices[i..][..L::WIDTH] {
+                prefetch(decoder.gains.as_ptr().wrapping_add(index as usize));
+            }
+        }
+        for i in steps() {
+            let codes = lanes.gather(&decoder.gains, lanes.load(&gain_indices, i));
+            let located = [lanes.load(payload, i), lanes.load(&addresses, i), codes];
+            decoder.calibrate(lanes, located, (&words, first + i));
+        }
     }
     tally
 }

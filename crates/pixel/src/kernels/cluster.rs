@@ -8,7 +8,7 @@ use super::{Fragment, Fragments};
 use crate::physics::cluster::{ChargeCut, ClusterColumns, Extent, NO_CLUSTER};
 use crate::physics::topology::MODULES;
 use crate::physics::word::{Address, CHARGE_SHIFT, WordColumns};
-use cessy_lane::{Block, CountingSort, In, Kernel, Out, Reading, Row, Words, Writing};
+use cessy_lane::{Block, CountingSort, In, Kernel, Out, Reading, Row, Scalar, Words, Writing};
 
 /// In place of a word's number: none.
 const NONE: u32 = u32::MAX;
@@ -95,7 +95,7 @@ impl Clusterize<'_> {
         by_module.place(block, |root, place, position| {
             let mut extent = Extent::EMPTY;
             for i in lists.members(root) {
-                extent.merge(Extent::pixel(forest.address(i), lists.charges.load(i)));
+                extent.add(Scalar, forest.address(i), lists.charges.load(i));
                 if labels_wanted {
                     self.word_clusters[row(i)].set(row(position) as u32);
                 }

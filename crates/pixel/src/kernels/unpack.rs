@@ -27,7 +27,9 @@ impl Kernel for Unpack<'_> {
         let mut tally = Tally::default();
         for i in block.share(fragment.words) {
             let word = Scalar.load(&self.payload, i as usize);
-            self.decoder.decode(Scalar, fragment.fed, word, (&self.words, i as usize), &mut tally);
+            let (address, gain_index) = self.decoder.locate(Scalar, fragment.fed, word, &mut tally);
+            let codes = Scalar.gather(&self.decoder.gains, gain_index);
+            self.decoder.calibrate(Scalar, [word, address, codes], (&self.words, i as usize));
         }
         let (digis, errors) = (block.sum(tally.digis), block.sum(tally.errors));
         if block.thread() == 0 {

@@ -2,6 +2,7 @@
 
 use super::cluster::ClusterColumns;
 use super::topology::{Axis, Cols, LADDERS, Rows};
+use super::word::Address;
 use bytemuck::{Pod, Zeroable};
 use cessy_lane::{Arithmetic, Float, Int, Lane, Lanes, Reading, Writing, select};
 
@@ -153,15 +154,16 @@ impl Module {
         (clusters, from): (&ClusterColumns<Reading<'_>>, usize),
         (hits, to): (&HitColumns<Writing<'_>>, usize),
     ) {
+        let (first, last) = (lanes.load(&clusters.first, from), lanes.load(&clusters.last, from));
         let rows = Projection {
-            first: lanes.load(&clusters.first_row, from),
-            last: lanes.load(&clusters.last_row, from),
+            first: first >> Address::ROW_SHIFT,
+            last: last >> Address::ROW_SHIFT,
             first_charge: lanes.load(&clusters.first_row_charge, from),
             last_charge: lanes.load(&clusters.last_row_charge, from),
         };
         let cols = Projection {
-            first: lanes.load(&clusters.first_col, from),
-            last: lanes.load(&clusters.last_col, from),
+            first: first & Address::COL as i32,
+            last: last & Address::COL as i32,
             first_charge: lanes.load(&clusters.first_col_charge, from),
             last_charge: lanes.load(&clusters.last_col_charge, from),
         };
@@ -235,11 +237,11 @@ impl Module {
 #[inline(always)]
 fn eighths<L: Lanes>(lanes: L, part: L::Int, whole: L::Int) -> L::Int {
     let (mut rest, mut quotient) = (part, lanes.int(0));
-    for bit in [4, 2, 1] {
+    for _ in 0..3 {
         rest = rest + rest;
         let fits = rest.is_ge(whole);
         rest = select(fits, rest - whole, rest);
-        quotient = quotient | lanes.when(fits, bit);
+        quotient = quotient << 1 | lanes.when(fits, 1);
     }
     quotient
 }

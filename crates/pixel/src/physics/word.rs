@@ -62,6 +62,10 @@ impl Address {
     pub const NEXT_ROW: u32 = 1 << Self::ROW_SHIFT;
     /// Bounds [`cell`](Self::cell).
     pub const CELLS: usize = 1 << Self::MODULE_SHIFT;
+    /// The bits of the column.
+    pub const COL: u32 = Self::NEXT_ROW - 1;
+    /// The bits of the row.
+    pub const ROW: u32 = Self::CELLS as u32 - Self::NEXT_ROW;
     /// A pixel that joins no cluster.
     pub const MASKED: u32 = 1 << 28;
     /// No pixel. The low byte is the error code, or 0 for padding.
@@ -106,7 +110,7 @@ impl Address {
     /// The pixel's column.
     #[inline(always)]
     pub fn col(self) -> u32 {
-        self.0 % Self::NEXT_ROW
+        self.0 & Self::COL
     }
 }
 
@@ -191,22 +195,22 @@ fn outside<I: Int>(value: I, lowest: i32, highest: i32) -> I::Mask {
 }
 
 impl Decoder<'_> {
-    /// Decodes `word` from the FED with this index into row `at` of `out`, and counts it.
+    /// The [`Address`] of `word`, from the FED with this index, and the place of its codes in
+    /// [`gains`](Self::gains). The word is counted in `tally`.
     #[inline(always)]
-    pub fn decode<L: Lanes>(
+    pub fn locate<L: Lanes>(
         &self,
         lanes: L,
         fed: usize,
         word: L::Int,
-        (out, at): (&WordColumns<Writing<'_>>, usize),
         tally: &mut Tally,
-    ) {
+    ) -> (L::Int, L::Int) {
         let (link, roc) = (get(word, field::LINK), get(word, field::ROC));
         let bad_link = outside(link, 1, LINKS);
         let slot = select(bad_link | outside(roc, 1, ROCS), lanes.int(0), (link - 1) * ROCS + roc);
         let chip = lanes.gather(&self.chips, slot + (fed * SLOTS) as i32);
         let unconnected = chip.is_eq(Chip::UNCONNECTED.0 as i32);
-        let module = chip.bits(Address::MODULE_SHIFT, Address::MODULE_BITS);
+        let module = module(chip);
         let in_layer_1 = module.is_lt(LAYER_1_END);
 
         let pixel = get(word, field::PIXEL);
@@ -218,17 +222,9 @@ impl Decoder<'_> {
         let half = chip.bits(Address::ROW_SHIFT, 1);
         let lower = half.is_eq(0);
         let row = select(lower, row, -row + (Rows::PIXELS - 1));
-        let col = chip.bits(0, Address::ROW_SHIFT) + select(lower, -col + (CHIP_COLS - 1), col);
-
-        let gain_index = select(rejected, lanes.int(0), (module * Cols::PIXELS + col) << 1 | half);
-        let (adc, codes) = (get(word, field::ADC), lanes.gather(&self.gains, gain_index));
-        let (charge, unusable) = self.calibration.charge(lanes, adc, codes, in_layer_1);
-        let masked = unusable | chip.is_ge(Address::MASKED as i32);
-        let mut address = module << Address::MODULE_SHIFT
-            | row << Address::ROW_SHIFT
-            | col
-            | lanes.when(masked, Address::MASKED as i32);
-        let mut signal = select(masked, adc, charge << CHARGE_SHIFT | adc);
+        let col = (chip & Address::COL as i32) + select(lower, -col + (CHIP_COLS - 1), col);
+        let mut address = chip & -(Address::CELLS as i32) | row << Address::ROW_SHIFT | col;
+        let mut gain_index = (module * Cols::PIXELS + col) << 1 | half;
 
         let rejects = lanes.count(rejected);
         if rejects > 0 {
@@ -236,13 +232,34 @@ impl Decoder<'_> {
             let code =
                 select(padding, lanes.int(0), error_code(lanes, word, bad_link, unconnected));
             address = select(rejected, code + Address::REJECTED as i32, address);
-            signal = select(rejected, word, signal);
+            gain_index = select(rejected, lanes.int(0), gain_index);
             tally.errors += rejects - lanes.count(padding);
         }
         tally.digis += L::WIDTH as u32 - rejects;
-        lanes.store(&out.address, at, address);
-        lanes.store(&out.signal, at, signal);
+        (address, gain_index)
     }
+
+    /// Completes a located `word`, given its gain `codes`, as row `at` of `out`.
+    #[inline(always)]
+    pub fn calibrate<L: Lanes>(
+        &self,
+        lanes: L,
+        [word, address, codes]: [L::Int; 3],
+        (out, at): (&WordColumns<Writing<'_>>, usize),
+    ) {
+        let (adc, in_layer_1) = (get(word, field::ADC), module(address).is_lt(LAYER_1_END));
+        let (charge, unusable) = self.calibration.charge(lanes, adc, codes, in_layer_1);
+        let is_pixel = address.is_lt(Address::REJECTED as i32);
+        let address = address | lanes.when(is_pixel & unusable, Address::MASKED as i32);
+        let charge = select(address.is_lt(Address::MASKED as i32), charge, lanes.int(0));
+        lanes.store(&out.address, at, address);
+        lanes.store(&out.signal, at, select(is_pixel, charge << CHARGE_SHIFT | adc, word));
+    }
+}
+
+#[inline(always)]
+fn module<I: Int>(address: I) -> I {
+    address.bits(Address::MODULE_SHIFT, Address::MODULE_BITS)
 }
 
 /// Why a word that is not padding was rejected.

@@ -1,23 +1,14 @@
-//! The CPU's clustering: one pass over the pixels, in any order within a module.
-//!
-//! Two pixels touch exactly when they share a corner. So a pixel reads the labels at its four
-//! corners, takes one or starts a new one, and writes it to all four. Only a pixel that bridges two
-//! labels needs union-find, and that is rare, so the loop has no unpredictable branch.
-//!
-//! Labels keep counting up from module to module. A label below the module's first one is stale,
-//! so the grid need not be cleared in between.
+//! The CPU's clustering of a fragment: label the pixels, add them up by label, and write the sums.
+//! Three short loops keep more work in flight than one long one.
 
-use crate::physics::cluster::{ChargeCut, ClusterColumns, Extent, NO_CLUSTER};
-use crate::physics::topology::{Axis, Cols, Rows};
+use super::grid::{Grid, NO_LABEL, Stop};
+use crate::physics::cluster::{ChargeCut, Cluster, Extent, NO_CLUSTER};
 use crate::physics::word::{Address, CHARGE_SHIFT};
-use cessy_lane::{Row, Writing};
+use cessy_core::Columns;
+use cessy_lane::{Lanes, Row};
 use std::hint::select_unpredictable;
 
-/// A new label needs a pixel with no neighbour yet, so a module has at most one per 2 x 2 pixels.
-const MODULE_LABELS: u32 = (Rows::PIXELS / 2 * Cols::PIXELS / 2) as u32;
-/// A power of two, so that masking replaces bounds checks.
-const LABEL_SLOTS: usize = MODULE_LABELS.next_power_of_two() as usize;
-const CORNERS: [usize; 4] = [0, 1, Address::NEXT_ROW as usize, Address::NEXT_ROW as usize + 1];
+const LABELS: usize = 1 << u16::BITS;
 
 /// Decoded words.
 #[derive(Clone, Copy)]
@@ -29,7 +20,7 @@ pub(super) struct Pixels<'a> {
 /// Where one event's clusters go.
 pub(super) struct Destination<'a> {
     pub cut: ChargeCut,
-    pub clusters: ClusterColumns<Writing<'a>>,
+    pub clusters: &'a mut Columns<Cluster>,
     /// Rows of `clusters` in use.
     pub rows: usize,
     /// [`NO_CLUSTER`] until the module is met.
@@ -41,66 +32,72 @@ pub(super) struct Destination<'a> {
 #[derive(Debug)]
 pub(super) struct Untidy;
 
-#[derive(Clone, Copy, Default)]
-struct Cell {
-    /// The label at the pixel's lowest corner.
-    corner: u16,
-    /// The label of the pixel itself.
-    own: u16,
-}
-
+/// Works in stretches of whole modules: a fragment, unless the grid's labels run out before.
+/// A label's *slot* counts from the stretch's first label, which has slot 1, so that the same few
+/// slots stay in the cache. Slot 0 collects the words without a label.
 pub(super) struct Labeller {
-    grid: Box<[Cell; Address::CELLS + CORNERS[3]]>,
-    /// The current module's first label, and the next free one. Never 0.
-    first: u32,
-    next: u32,
-    /// By label less `first`. Empty between modules.
-    extents: Box<[Extent; LABEL_SLOTS]>,
+    grid: Grid,
+    /// By word.
+    labels: Vec<u16>,
+    /// The stretch's modules, each with the slot after its last.
+    modules: Vec<(u32, u16)>,
     merges: Merges,
-    /// By label less `first`, the row of its cluster.
-    rows: Box<[u32; LABEL_SLOTS]>,
-}
-
-fn boxed<T: Copy, const N: usize>(value: T) -> Box<[T; N]> {
-    vec![value; N].try_into().unwrap_or_else(|_| unreachable!("the length is N"))
+    /// By slot. Empty between stretches.
+    extents: Box<[Extent; LABELS]>,
+    /// By slot, the row of its cluster.
+    rows: Box<[u32; LABELS]>,
 }
 
 impl Default for Labeller {
     fn default() -> Self {
-        let merges = Merges { parents: (0..MODULE_LABELS as u16).collect(), history: Vec::new() };
-        let (grid, extents) = (boxed(Cell::default()), boxed(Extent::EMPTY));
-        Self { grid, first: 1, next: 1, extents, merges, rows: boxed(0) }
+        Self {
+            grid: Grid::default(),
+            labels: Vec::new(),
+            modules: Vec::new(),
+            merges: Merges { parents: (0..=u16::MAX).collect(), history: Vec::new() },
+            extents: super::boxed(Extent::EMPTY),
+            rows: super::boxed(NO_CLUSTER),
+        }
     }
 }
 
 impl Labeller {
-    /// Appends a fragment's clusters to `out`, and gives each word's row in `labels`.
+    /// Appends a fragment's clusters to `out`, and gives each word's row in `word_rows`.
     /// On an error, `out` is as it was.
     #[inline(always)]
     pub fn label(
         &mut self,
+        lanes: impl Lanes,
         pixels: Pixels,
-        mut labels: Option<&mut [u32]>,
+        mut word_rows: Option<&mut [u32]>,
         out: &mut Destination,
     ) -> Result<(), Untidy> {
         let (first_row, mut start) = (out.rows, 0);
-        labels.iter_mut().for_each(|labels| labels.fill(NO_CLUSTER));
-        while let Some(&address) = pixels.addresses.get(start) {
-            if !Address(address).is_usable() {
-                start += 1;
-                continue;
+        while start < pixels.addresses.len() {
+            if self.grid.is_full() {
+                self.grid.clear();
             }
-            let module = Address(address).module();
-            let rest =
-                Pixels { addresses: &pixels.addresses[start..], signals: &pixels.signals[start..] };
-            let met_before = out.module_positions[module as usize] != NO_CLUSTER;
-            let Some(len) = self.label_module(module, rest).ok().filter(|_| !met_before) else {
-                self.abandon(pixels, first_row, out);
+            let base = self.grid.next - 1;
+            let Ok(len) = self.label_stretch(&pixels.addresses[start..], base, out) else {
+                self.merges.clear();
+                out.forget(pixels.addresses, first_row);
                 return Err(Untidy);
             };
-            self.write_clusters(module, out);
-            if let Some(labels) = &mut labels {
-                self.write_labels(&rest.addresses[..len], &mut labels[start..]);
+            let (addresses, signals) = (&pixels.addresses[start..], &pixels.signals[start..]);
+            let extents = &mut *self.extents;
+            for ((&label, &address), &signal) in
+                self.labels[..len].iter().zip(addresses).zip(signals)
+            {
+                let charge = (signal >> CHARGE_SHIFT) as u16;
+                extents[usize::from(label.saturating_sub(base))].add(
+                    lanes,
+                    Address(address),
+                    charge.into(),
+                );
+            }
+            self.write_clusters(out);
+            if let Some(word_rows) = &mut word_rows {
+                self.write_word_rows(base, &mut word_rows[start..][..len]);
             }
             self.merges.clear();
             start += len;
@@ -108,95 +105,94 @@ impl Labeller {
         Ok(())
     }
 
-    /// Labels pixels until another module begins, and returns how many words that took.
-    #[inline(always)]
-    fn label_module(&mut self, module: u32, pixels: Pixels) -> Result<usize, Untidy> {
-        if self.next + MODULE_LABELS > u16::MAX.into() {
-            self.grid.fill(Cell::default());
-            self.next = 1;
-        }
-        self.first = self.next;
-        let (grid, extents) = (&mut *self.grid, &mut *self.extents);
-        let (first, mut next) = (self.first, self.next);
-        let mut end = Ok(pixels.addresses.len());
-        for (i, (&address, &signal)) in pixels.addresses.iter().zip(pixels.signals).enumerate() {
-            // Flags lie above the module, so this one test also catches unusable words.
-            if address >> Address::MODULE_SHIFT != module {
-                if Address(address).is_usable() {
-                    end = Ok(i);
-                    break;
-                }
+    /// Labels whole modules, and returns how many words that took.
+    fn label_stretch(
+        &mut self,
+        addresses: &[u32],
+        base: u16,
+        out: &mut Destination,
+    ) -> Result<usize, Untidy> {
+        self.modules.clear();
+        self.labels.resize(self.labels.len().max(addresses.len()), NO_LABEL);
+        let mut word = 0;
+        while let Some(&address) = addresses.get(word).filter(|_| !self.grid.is_full()) {
+            if !Address(address).is_usable() {
+                self.labels[word] = NO_LABEL;
+                word += 1;
                 continue;
             }
-            let cell = Address(address).cell();
-            if u32::from(grid[cell].own) >= first {
-                end = Err(Untidy);
-                break;
+            let module = Address(address).module();
+            if std::mem::replace(&mut out.module_positions[module as usize], 0) != NO_CLUSTER {
+                return Err(Untidy);
             }
-            let corners = CORNERS.map(|corner| u32::from(grid[cell + corner].corner));
-            let highest = corners[0].max(corners[1]).max(corners[2].max(corners[3]));
-            let mut label = select_unpredictable(highest < first, next, highest);
-            next += u32::from(highest < first);
-            if corners.iter().any(|corner| corner.wrapping_sub(first) < label - first) {
-                label = first + self.merges.join(corners.map(|corner| corner.wrapping_sub(first)));
+            self.grid.begin_module();
+            loop {
+                match self.grid.label(module, addresses, &mut self.labels, &mut word) {
+                    Stop::End => break,
+                    Stop::Duplicate => return Err(Untidy),
+                    Stop::Bridge(labels) => {
+                        let live = labels.into_iter().filter(|&label| label >= self.grid.first);
+                        live.map(|label| label - base).reduce(|a, b| self.merges.join(a, b));
+                        word += 1;
+                    }
+                }
             }
-            CORNERS.iter().for_each(|corner| grid[cell + corner].corner = label as u16);
-            grid[cell].own = label as u16;
-            let pixel = Extent::pixel(Address(address), signal >> CHARGE_SHIFT);
-            extents[(label - first) as usize % LABEL_SLOTS].merge(pixel);
+            self.modules.push((module, self.grid.next - base));
         }
-        self.next = next;
-        end
+        Ok(word)
     }
 
     /// Labels are in the order of their first words, and a merge keeps the lower one.
     #[inline(always)]
-    fn write_clusters(&mut self, module: u32, out: &mut Destination) {
+    fn write_clusters(&mut self, out: &mut Destination) {
+        let (extents, rows) = (&mut *self.extents, &mut *self.rows);
+        extents[0] = Extent::EMPTY;
         for &(from, into) in &self.merges.history {
-            let extent = std::mem::replace(&mut self.extents[usize::from(from)], Extent::EMPTY);
-            self.extents[usize::from(into)].merge(extent);
+            let extent = std::mem::replace(&mut extents[usize::from(from)], Extent::EMPTY);
+            extents[usize::from(into)].merge(&extent);
         }
-        let (clusters, mut row) = (out.clusters, out.rows);
-        let labels = (self.next - self.first) as usize;
-        for (extent, label_row) in self.extents[..labels].iter_mut().zip(self.rows.iter_mut()) {
-            // Writing first saves a branch: a cluster that is not kept is overwritten.
-            extent.cluster().write(&clusters, row);
-            let kept = out.cut.keeps(module, extent.charge());
-            *label_row = select_unpredictable(kept, row as u32, NO_CLUSTER);
-            row += usize::from(kept);
-            *extent = Extent::EMPTY;
+        let (clusters, mut row, mut first_slot) = (out.clusters.write(), out.rows, 1);
+        for &(module, end_slot) in &self.modules {
+            let (first_row, cut) = (row, out.cut);
+            for slot in usize::from(first_slot)..usize::from(end_slot) {
+                // Writing first saves a branch: a cluster that is not kept is overwritten.
+                let cluster = extents[slot].cluster();
+                cluster.write(&clusters, row);
+                let kept = cut.keeps(module, cluster.charge);
+                rows[slot] = select_unpredictable(kept, row as u32, NO_CLUSTER);
+                row += usize::from(kept);
+                extents[slot] = Extent::EMPTY;
+            }
+            out.module_positions[module as usize] = first_row as u32;
+            out.module_counts[module as usize] = (row - first_row) as u32;
+            first_slot = end_slot;
         }
-        out.module_positions[module as usize] = out.rows as u32;
-        out.module_counts[module as usize] = (row - out.rows) as u32;
         out.rows = row;
     }
 
-    fn write_labels(&mut self, addresses: &[u32], labels: &mut [u32]) {
+    fn write_word_rows(&mut self, base: u16, word_rows: &mut [u32]) {
         for &(from, into) in self.merges.history.iter().rev() {
             self.rows[usize::from(from)] = self.rows[usize::from(into)];
         }
-        for (&address, row) in addresses.iter().zip(labels) {
-            if Address(address).is_usable() {
-                let label = u32::from(self.grid[Address(address).cell()].own);
-                *row = self.rows[(label - self.first) as usize];
-            }
-        }
-    }
-
-    /// Undoes all that was done for a fragment.
-    #[cold]
-    fn abandon(&mut self, pixels: Pixels, first_row: usize, out: &mut Destination) {
-        self.extents[..(self.next - self.first) as usize].fill(Extent::EMPTY);
-        self.merges.clear();
-        out.rows = first_row;
-        for address in pixels.addresses.iter().map(|&a| Address(a)).filter(|a| a.is_usable()) {
-            out.module_positions[address.module() as usize] = NO_CLUSTER;
-            out.module_counts[address.module() as usize] = 0;
+        for (row, label) in word_rows.iter_mut().zip(&self.labels) {
+            *row = self.rows[usize::from(label.saturating_sub(base))];
         }
     }
 }
 
-/// Union-find over one module's labels, counted from its first.
+impl Destination<'_> {
+    /// Undoes all that was done for a fragment.
+    #[cold]
+    fn forget(&mut self, addresses: &[u32], first_row: usize) {
+        self.rows = first_row;
+        for address in addresses.iter().map(|&a| Address(a)).filter(|a| a.is_usable()) {
+            self.module_positions[address.module() as usize] = NO_CLUSTER;
+            self.module_counts[address.module() as usize] = 0;
+        }
+    }
+}
+
+/// Union-find over slots.
 struct Merges {
     parents: Vec<u16>,
     /// Each root that was merged, with the lower root that took it in.
@@ -204,34 +200,27 @@ struct Merges {
 }
 
 impl Merges {
-    /// Unites those of `labels` that are not stale, and returns their root.
-    #[cold]
-    fn join(&mut self, labels: [u32; 4]) -> u32 {
-        let mut labels = labels.into_iter().filter(|&label| label < MODULE_LABELS);
-        let mut kept = self.root(labels.next().expect("two labels met") as u16);
-        for label in labels {
-            let root = self.root(label as u16);
-            if root != kept {
-                let merged = root.max(kept);
-                kept = root.min(kept);
-                self.parents[usize::from(merged)] = kept;
-                self.history.push((merged, kept));
-            }
+    /// Unites two slots, and returns their root.
+    fn join(&mut self, a: u16, b: u16) -> u16 {
+        let (a, b) = (self.root(a), self.root(b));
+        let (kept, merged) = (a.min(b), a.max(b));
+        if kept != merged {
+            self.parents[usize::from(merged)] = kept;
+            self.history.push((merged, kept));
         }
-        kept.into()
+        kept
     }
 
-    fn root(&mut self, mut label: u16) -> u16 {
-        while let parent = self.parents[usize::from(label)]
-            && parent != label
+    fn root(&mut self, mut slot: u16) -> u16 {
+        while let parent = self.parents[usize::from(slot)]
+            && parent != slot
         {
-            self.parents[usize::from(label)] = self.parents[usize::from(parent)];
-            label = parent;
+            self.parents[usize::from(slot)] = self.parents[usize::from(parent)];
+            slot = parent;
         }
-        label
+        slot
     }
 
-    #[inline(always)]
     fn clear(&mut self) {
         for (merged, _) in self.history.drain(..) {
             self.parents[usize::from(merged)] = merged;

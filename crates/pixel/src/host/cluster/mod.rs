@@ -1,5 +1,6 @@
 //! Pixels to clusters.
 
+mod grid;
 mod labeller;
 mod tidy;
 
@@ -63,13 +64,13 @@ impl Stage for ClusterStage {
             for event in 0..events {
                 let mut out = Destination {
                     cut: conditions.constants.charge_cut,
-                    clusters: columns.write(),
+                    clusters: &mut columns,
                     rows,
                     module_positions: &mut module_positions[event * MODULES..][..MODULES],
                     module_counts: &mut module_starts[event * MODULES + 1..][..MODULES],
                 };
                 let mut label = |pixels: Pixels, labels: Option<&mut [u32]>| {
-                    dispatch!(cpu.simd(), _ => labeller.label(pixels, labels, &mut out))
+                    dispatch!(cpu.simd(), lanes => labeller.label(lanes, pixels, labels, &mut out))
                 };
                 for fragment in unpacked.fragments_of(event) {
                     let range = unpacked.words_of(fragment..fragment + 1);
@@ -128,4 +129,9 @@ impl GpuStage for ClusterStage {
         let clusters = Clusters { columns, module_positions, module_starts, event_starts };
         Ok((clusters, labels_wanted.then_some(WordClusters { rows: labels })))
     }
+}
+
+/// An array whose length lets the compiler drop bounds checks, made without a copy on the stack.
+fn boxed<T: Copy, const N: usize>(value: T) -> Box<[T; N]> {
+    vec![value; N].try_into().unwrap_or_else(|_| unreachable!("the length is N"))
 }
