@@ -2,11 +2,14 @@
 
 use crate::{Error, PreparedJob, RawEvent, Result, Totals};
 use cessy_core::batches;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Untimed batches per thread, to load the kernels and fill the pools.
-const WARM_UP_BATCHES: usize = 4;
+/// The untimed start, which loads the kernels and fills the pools, takes this many times the
+/// batches in flight. It is cut short after a while, for slow jobs.
+const WARM_UP_ROUNDS: usize = 4;
+const WARM_UP_LIMIT: Duration = Duration::from_secs(2);
 
 /// A measurement.
 #[derive(Clone, Debug)]
@@ -42,12 +45,19 @@ impl PreparedJob {
         if events.is_empty() {
             return Err(Error::NoEvents);
         }
-        let cycle = || batches(events.iter().cloned().cycle().take(count).map(Ok), self.batch);
-        let warm_up = cycle().take(WARM_UP_BATCHES * self.pipeline.threads().get());
-        self.pipeline.run::<Error>(warm_up, |_| Ok(()))?;
+        let cycle = |count| batches(events.iter().cloned().cycle().take(count).map(Ok), self.batch);
+
+        // Holding on to outputs grows the pools as far as the worst stall would.
+        let (in_flight, mut held, start) = (self.pipeline.batches_in_flight(), VecDeque::new(), Instant::now());
+        let warm_up = cycle(usize::MAX).take(WARM_UP_ROUNDS * in_flight);
+        self.pipeline.run::<Error>(warm_up.take_while(|_| start.elapsed() < WARM_UP_LIMIT), move |output| {
+            held.truncate(in_flight / 2);
+            held.push_front(output);
+            Ok(())
+        })?;
 
         let (mut totals, start) = (Totals::new(&self.pipeline), Instant::now());
-        self.pipeline.run(cycle(), |output| {
+        self.pipeline.run(cycle(count), |output| {
             totals.add(&output);
             progress(&totals);
             Ok(())

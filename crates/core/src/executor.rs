@@ -3,12 +3,19 @@
 use crate::Error;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-/// How far the threads may run ahead of a slow item, in items per thread. More would ride out
-/// longer stalls, at the cost of memory.
-const LEAD: usize = 3;
+/// Who takes part in a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Crew {
+    /// Threads in all, the caller's included.
+    pub threads: usize,
+    /// How many of them process items. The others only do chores.
+    pub processors: usize,
+    /// How many items may be started and not yet accepted.
+    pub lead: usize,
+}
 
 /// Results on their way to being accepted.
 struct Delivery<T, E> {
@@ -25,11 +32,11 @@ struct Order<T, E> {
     advanced: Condvar,
 }
 
-/// Applies `process(thread, item)` on `threads` threads, the caller's included, and passes the
-/// results to `accept` in the order of `items`. There is no reader or writer thread: whoever is
-/// free takes the next item, delivers what is ready, and does `chores`.
+/// Applies `process(processor, item)` in parallel, and passes the results to `accept` in the order
+/// of `items`. There is no reader or writer thread: whoever is free takes the next item, delivers
+/// what is ready, and does `chores`.
 pub(crate) fn run_in_order<I, T: Send, E: From<Error> + Send>(
-    threads: NonZeroUsize,
+    crew: Crew,
     items: impl Iterator<Item = Result<I, E>> + Send,
     process: impl Fn(usize, I) -> Result<T, E> + Sync,
     accept: impl FnMut(T) -> Result<(), E> + Send,
@@ -40,22 +47,37 @@ pub(crate) fn run_in_order<I, T: Send, E: From<Error> + Send>(
         Delivery { finished: BTreeMap::new(), next: 0, busy: false, stopped: false, failure: None };
     let order = Order { delivery: Mutex::new(delivery), advanced: Condvar::new() };
 
-    let work = |thread| {
-        let _release_the_others = StopOnPanic(&order);
+    let process_items = |processor| -> Result<(), E> {
         loop {
-            if let Err(error) = chores() {
-                return order.stop(Some(error));
+            chores()?;
+            let Some((place, item)) = items.lock().next() else { return Ok(()) };
+            if !order.wait_until(|next| place < next + crew.lead) {
+                return Ok(());
             }
-            let Some((place, item)) = items.lock().next() else { return };
-            if !order.wait_until_near(place, LEAD * threads.get()) {
-                return;
-            }
-            let result = item.and_then(|item| process(thread, item));
+            let result = item.and_then(|item| process(processor, item));
             order.deliver(place, result, |value| accept.lock()(value));
         }
     };
+    let do_chores = || -> Result<(), E> {
+        loop {
+            let seen = order.delivery.lock().next;
+            chores()?;
+            if !order.wait_until(|next| next > seen) {
+                return Ok(());
+            }
+        }
+    };
+    let processing = AtomicUsize::new(crew.processors);
+    let work = |thread| {
+        let _release_the_others = StopOnPanic(&order);
+        let is_processor = thread < crew.processors;
+        let failure = if is_processor { process_items(thread) } else { do_chores() }.err();
+        if failure.is_some() || is_processor && processing.fetch_sub(1, SeqCst) == 1 {
+            order.stop(failure);
+        }
+    };
     thread::scope(|scope| {
-        for thread in 1..threads.get() {
+        for thread in 1..crew.threads {
             if let Err(error) = thread::Builder::new().spawn_scoped(scope, move || work(thread)) {
                 return order.stop(Some(Error::Thread(error).into()));
             }
@@ -66,10 +88,11 @@ pub(crate) fn run_in_order<I, T: Send, E: From<Error> + Send>(
 }
 
 impl<T, E> Order<T, E> {
-    /// Returns `false` if the run has stopped.
-    fn wait_until_near(&self, place: usize, lead: usize) -> bool {
+    /// Waits until the place of the next result to accept is `ready`. Returns `false` if the run
+    /// has stopped.
+    fn wait_until(&self, ready: impl Fn(usize) -> bool) -> bool {
         let mut delivery = self.delivery.lock();
-        self.advanced.wait_while(&mut delivery, |d| !d.stopped && place >= d.next + lead);
+        self.advanced.wait_while(&mut delivery, |d| !d.stopped && !ready(d.next));
         !delivery.stopped
     }
 
@@ -112,15 +135,14 @@ impl<T, E> Drop for StopOnPanic<'_, T, E> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-    const FOUR: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+    const CREW: Crew = Crew { threads: 6, processors: 4, lead: 8 };
 
     #[test]
     fn results_arrive_in_order_and_threads_stay_near() {
         let accepted = AtomicUsize::new(0);
         let process = |_, item: usize| {
-            assert!(item < accepted.load(SeqCst) + LEAD * FOUR.get());
+            assert!(item < accepted.load(SeqCst) + CREW.lead);
             (0..item % 7).for_each(|_| thread::yield_now());
             Ok::<_, Error>(item)
         };
@@ -128,7 +150,7 @@ mod tests {
             assert_eq!(item, accepted.fetch_add(1, SeqCst));
             Ok(())
         };
-        run_in_order(FOUR, (0..2000).map(Ok), process, accept, || Ok(())).unwrap();
+        run_in_order(CREW, (0..2000).map(Ok), process, accept, || Ok(())).unwrap();
         assert_eq!(accepted.into_inner(), 2000);
     }
 
@@ -140,7 +162,7 @@ mod tests {
             accepted.push(item);
             Ok(())
         };
-        let result = run_in_order(FOUR, (0..).map(Ok), process, accept, || Ok(()));
+        let result = run_in_order(CREW, (0..).map(Ok), process, accept, || Ok(()));
         assert!(matches!(result, Err(Error::TooManyEvents)));
         assert_eq!(accepted, Vec::from_iter(0..50));
     }
@@ -150,6 +172,6 @@ mod tests {
     fn a_panic_does_not_leave_the_others_waiting() {
         let process = |_, item| if item == 5 { panic!("a bug in a stage") } else { Ok(item) };
         let _: Result<(), Error> =
-            run_in_order(FOUR, (0..).map(Ok), process, |_| Ok(()), || Ok(()));
+            run_in_order(CREW, (0..).map(Ok), process, |_| Ok(()), || Ok(()));
     }
 }

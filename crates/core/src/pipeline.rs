@@ -1,12 +1,13 @@
 //! A checked graph, bound to a processor.
 
+use crate::executor::{Crew, run_in_order};
 use crate::graph::{Action, Node, Wanted};
 use crate::memory::Buffer;
 use crate::store::{Key, Side, Store};
 use crate::{
     Array, BatchSize, ConditionsSource, Cpu, Error, Gpu, GpuDevice, Graph, Output, Provenance,
 };
-use crate::{RawEvents, Request, Result, Setup, SimdLevel, TableData, TableSchema, executor};
+use crate::{RawEvents, Request, Result, Setup, SimdLevel, TableData, TableSchema};
 use parking_lot::Mutex;
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -15,6 +16,9 @@ use std::sync::Arc;
 /// Batches in flight on a GPU. Enough that copies in both directions overlap kernels and the
 /// host's staging; each further one would only cost memory.
 const STREAMS: usize = 8;
+/// How far workers may run ahead of a slow batch, in batches per worker. More would ride out longer
+/// stalls, at the cost of memory.
+const LEAD: usize = 2;
 
 /// The processor that stages run on.
 #[derive(Clone)]
@@ -152,13 +156,18 @@ impl Pipeline {
         self.threads
     }
 
+    /// The most batches that [`run`](Self::run) has started and not yet handed over.
+    pub fn batches_in_flight(&self) -> usize {
+        LEAD * self.workers.len()
+    }
+
     /// Processes one batch on the calling thread.
     pub fn process(&self, batch: RawEvents) -> Result<Output> {
         self.process_on(0, batch)
     }
 
     /// Processes `batches` in parallel, and hands their outputs to `accept` in order.
-    /// Only a few batches per thread are in memory at a time. The first error ends the run.
+    /// The first error ends the run.
     pub fn run<E: From<Error> + Send>(
         &self,
         batches: impl Iterator<Item = Result<RawEvents, E>> + Send,
@@ -175,12 +184,14 @@ impl Pipeline {
         accept: impl FnMut(Output) -> Result<(), E> + Send,
         chores: impl Fn() -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let process = |thread, batch| Ok(self.process_on(thread, batch)?);
-        executor::run_in_order(self.threads, batches, process, accept, chores)
+        let process = |worker, batch| Ok(self.process_on(worker, batch)?);
+        let (threads, processors) = (self.threads.get(), self.workers.len());
+        let crew = Crew { threads, processors, lead: self.batches_in_flight() };
+        run_in_order(crew, batches, process, accept, chores)
     }
 
-    fn process_on(&self, thread: usize, batch: RawEvents) -> Result<Output> {
-        let worker = self.workers[thread % self.workers.len()].lock();
+    fn process_on(&self, worker: usize, batch: RawEvents) -> Result<Output> {
+        let worker = self.workers[worker].lock();
         let gpu = worker.gpu.as_ref();
         gpu.map_or(Ok(()), Gpu::enter)?;
 

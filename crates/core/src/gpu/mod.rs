@@ -25,26 +25,32 @@ const PTX: Ptx = Ptx { name: "core", text: include_str!("../../kernels.ptx") };
 
 /// An NVIDIA GPU, or the block emulator in its place.
 #[derive(Clone)]
-pub struct GpuDevice(Option<Arc<cuda::Context>>);
+pub struct GpuDevice {
+    /// `None` for the emulator.
+    context: Option<Arc<cuda::Context>>,
+    /// Pinning is slow and stalls every stream, so all of them share one pool.
+    pinned_pool: Arc<Pool>,
+}
 
 impl GpuDevice {
     /// Opens the GPU with this number.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        cuda::Context::open(ordinal).map(|context| Self(Some(context)))
+        let context = cuda::Context::open(ordinal)?;
+ Ok(Self { pinned_pool: Pool::new(cuda::PinnedMemory(context.clone())), context: Some(context) })
     }
 
     /// Runs the GPU's algorithms and launch code on the CPU, slowly.
     pub fn emulator() -> Self {
-        Self(None)
+        Self { context: None, pinned_pool: Pool::new(Heap) }
     }
 
     /// The card's name, or `None` for the emulator.
     pub fn card(&self) -> Option<&str> {
-        self.0.as_ref().map(|context| context.name.as_str())
+        self.context.as_ref().map(|context| context.name.as_str())
     }
 }
 
-/// One stream of a device, with its own pools. Work is queued in order and returns at once;
+/// One stream of a device, with its own pool of device memory. Work is queued in order and returns at once;
 /// only a download waits.
 pub struct Gpu {
     /// `None` on the emulator.
@@ -66,14 +72,11 @@ pub struct Scan {
 
 impl Gpu {
     pub(crate) fn new(device: &GpuDevice, wanted: Wanted) -> Result<Self> {
-        let (stream, device_pool, pinned_pool) = match &device.0 {
-            Some(context) => (
-                Some(cuda::Stream::new(context)?),
-                Pool::new(cuda::DeviceMemory(context.clone())),
-                Pool::new(cuda::PinnedMemory(context.clone())),
-            ),
-            None => (None, Pool::new(Heap), Pool::new(Heap)),
+        let (stream, device_pool) = match &device.context {
+            Some(context) => (Some(cuda::Stream::new(context)?), Pool::new(cuda::DeviceMemory(context.clone()))),
+            None => (None, Pool::new(Heap)),
         };
+        let pinned_pool = device.pinned_pool.clone();
         Ok(Self { stream, device_pool, pinned_pool, uploading: RefCell::default(), wanted })
     }
 
