@@ -260,12 +260,21 @@ impl<R: Registers> Lanes for R {
 
     #[inline(always)]
     fn store<T: Integer>(self, column: &[Cell<T>], at: usize, values: Ints<R>) {
-        store(column, at, values.0, T::narrow);
+        let mut array = [0; WIDEST];
+        values.0.store_slice(&mut array[..Self::WIDTH]);
+        match column.get(at..at + Self::WIDTH) {
+            // Converting the whole array first is what the compiler turns into one packing step.
+            Some(cells) => fill(cells, &array.map(T::narrow), |value| value),
+            None => fill_tail(&column[at..], { values.0 }.as_slice(), T::narrow),
+        }
     }
 
     #[inline(always)]
     fn store_float(self, column: &[Cell<f32>], at: usize, values: Floats<R>) {
-        store(column, at, values.0, |value| value);
+        match column.get(at..at + Self::WIDTH) {
+            Some(cells) => fill(cells, values.0.as_slice(), |value| value),
+            None => fill_tail(&column[at..], { values.0 }.as_slice(), |value| value),
+        }
     }
 
     #[inline(always)]
@@ -283,28 +292,15 @@ fn pad<T: Copy + Default>(tail: &[T]) -> [T; WIDEST] {
 }
 
 #[inline(always)]
-fn store<S: Simd, V: SimdBase<S>, T>(
-    column: &[Cell<T>],
-    at: usize,
-    values: V,
-    convert: impl Fn(V::Element) -> T,
-) {
-    #[inline(always)]
-    fn fill<E: Copy, T>(cells: &[Cell<T>], values: &[E], convert: impl Fn(E) -> T) {
-        cells.iter().zip(values).for_each(|(cell, &value)| cell.set(convert(value)));
-    }
+fn fill<V: Copy, T>(cells: &[Cell<T>], values: &[V], convert: impl Fn(V) -> T) {
+    cells.iter().zip(values).for_each(|(cell, &value)| cell.set(convert(value)));
+}
 
-    #[cold]
-    #[inline(never)]
-    fn fill_tail<E: Copy, T>(cells: &[Cell<T>], values: &[E], convert: impl Fn(E) -> T) {
-        fill(cells, values, convert);
-    }
-
-    match column.get(at..at + V::LEN) {
-        Some(cells) => fill(cells, values.as_slice(), convert),
-        // The copy keeps `values` in a register on the usual path.
-        None => fill_tail(&column[at..], { values }.as_slice(), convert),
-    }
+/// Callers pass a copy, so that their own values stay in a register on the usual path.
+#[cold]
+#[inline(never)]
+fn fill_tail<V: Copy, T>(cells: &[Cell<T>], values: &[V], convert: impl Fn(V) -> T) {
+    fill(cells, values, convert);
 }
 
 /// Asks for the cache line of `value`, without waiting for it.

@@ -11,6 +11,7 @@ use std::ops::{Deref, DerefMut};
 use std::panic::AssertUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
 
 /// Pooled bytes. Clones share them, and shared bytes cannot be written.
 #[derive(Clone)]
@@ -80,8 +81,11 @@ impl Buffer {
         unsafe { arrow_buffer::Buffer::from_custom_allocation(start, self.len, owner) }
     }
 
+    /// Cheaper than `Arc::get_mut`, and as good where there are no weak references.
+    #[inline]
     fn assert_unshared(&mut self) {
-        assert!(Arc::get_mut(&mut self.lease).is_some(), "a shared buffer cannot be written");
+        assert!(Arc::strong_count(&self.lease) == 1, "a shared buffer cannot be written");
+        fence(Ordering::Acquire);
     }
 }
 
