@@ -170,7 +170,12 @@ fn properties(schema: &SchemaRef, compression: Compression) -> WriterProperties 
         Compression::Snappy => basic::Compression::SNAPPY,
         Compression::Zstd => basic::Compression::ZSTD(Default::default()),
     };
-    WriterProperties::builder()
+    // Parquet widens small integers to 32 bits. Packing their differences more than undoes that.
+    let integers = schema.fields().iter().filter(|field| field.data_type().is_integer());
+    integers
+        .fold(WriterProperties::builder(), |builder, field| {
+            builder.set_column_encoding(field.name().as_str().into(), basic::Encoding::DELTA_BINARY_PACKED)
+        })
         .set_key_value_metadata(Some(metadata.collect()))
         .set_compression(compression)
         .set_dictionary_enabled(false)
