@@ -36,7 +36,7 @@ pub fn write() -> Result<()> {
 }
 
 pub fn check() -> Result<()> {
-    run(cargo("clippy").args(["--all-features", "--", "-D", "warnings"]))?;
+    run(cargo("clippy")?.args(["--all-features", "--", "-D", "warnings"]))?;
     for module in MODULES {
         let path = committed(module);
         let current = fs::read_to_string(&path)? == compile(module)?;
@@ -57,7 +57,7 @@ fn compile(module: &str) -> Result<String> {
     let source = fs::File::options().append(true).open(root().join("kernels/src/lib.rs"))?;
     source.set_modified(SystemTime::now())?;
     let emitted = root().join(format!("kernels/target/{module}.ptx"));
-    let mut build = cargo("rustc");
+    let mut build = cargo("rustc")?;
     build.args(["--features", module, "--crate-type", "staticlib", "--"]);
     run(build.arg(format!("--emit=asm={}", emitted.display())))?;
 
@@ -73,18 +73,24 @@ fn compile(module: &str) -> Result<String> {
     Ok(Regex::new(r"anon_\$_[0-9a-f]+_")?.replace_all(&ptx, renumber).into_owned())
 }
 
-/// Cargo for the GPU target.
-fn cargo(subcommand: &str) -> Command {
+/// Cargo for the GPU target, with the pinned compiler.
+fn cargo(subcommand: &str) -> Result<Command> {
+    let pin = fs::read_to_string(root().join("kernels/rust-toolchain.toml"))?;
+    let version = Command::new("rustc").arg("--version").output().context("cannot run rustc")?;
+    let version = String::from_utf8(version.stdout)?;
     let mut cargo = Command::new("cargo");
-    // Let rustup choose by the folder's toolchain file, whichever compiler built this program.
-    cargo.current_dir(root().join("kernels")).env_remove("RUSTUP_TOOLCHAIN");
+    cargo.current_dir(root().join("kernels"));
+    if !version.split(' ').nth(1).is_some_and(|number| pin.contains(&format!("\"{number}\""))) {
+        // Let rustup choose by the folder's toolchain file instead.
+        cargo.env_remove("RUSTUP_TOOLCHAIN");
+    }
     cargo.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", FLAGS).env("CARGO_TARGET_DIR", "target");
     if let Some(library) = env::var_os("RUST_LIBRARY") {
         cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
     }
     cargo.args([subcommand, "--quiet", "--locked", "--release", "-Zbuild-std=core"]);
     cargo.args(["--target", "nvptx64-nvidia-cuda"]);
-    cargo
+    Ok(cargo)
 }
 
 fn run(command: &mut Command) -> Result<()> {

@@ -48,13 +48,17 @@ impl PreparedJob {
         let cycle = |count| batches(events.iter().cloned().cycle().take(count).map(Ok), self.batch);
 
         // Holding on to outputs grows the pools as far as the worst stall would.
-        let (in_flight, mut held, start) = (self.pipeline.batches_in_flight(), VecDeque::new(), Instant::now());
+        let (in_flight, mut held, start) =
+            (self.pipeline.batches_in_flight(), VecDeque::new(), Instant::now());
         let warm_up = cycle(usize::MAX).take(WARM_UP_ROUNDS * in_flight);
-        self.pipeline.run::<Error>(warm_up.take_while(|_| start.elapsed() < WARM_UP_LIMIT), move |output| {
-            held.truncate(in_flight / 2);
-            held.push_front(output);
-            Ok(())
-        })?;
+        self.pipeline.run::<Error>(
+            warm_up.take_while(|_| start.elapsed() < WARM_UP_LIMIT),
+            move |output| {
+                held.truncate(in_flight / 2);
+                held.push_front(output);
+                Ok(())
+            },
+        )?;
 
         let (mut totals, start) = (Totals::new(&self.pipeline), Instant::now());
         self.pipeline.run(cycle(count), |output| {

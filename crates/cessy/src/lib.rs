@@ -53,3 +53,9 @@ pub fn graph(parameters: &Parameters) -> Result<Graph> {
 fn all_cores() -> std::num::NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(std::num::NonZeroUsize::MIN)
 }
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/usage.md")]
+#[doc = include_str!("../../../docs/architecture.md")]
+struct Manual;

@@ -1,12 +1,9 @@
 //! A checked graph, bound to a processor.
 
 use crate::executor::{Crew, run_in_order};
-use crate::graph::{Action, Node, Wanted};
-use crate::memory::Buffer;
+use crate::graph::{Action, Node, Parts, Wanted};
 use crate::store::{Key, Side, Store};
-use crate::{
-    Array, BatchSize, ConditionsSource, Cpu, Error, Gpu, GpuDevice, Graph, Output, Provenance,
-};
+use crate::{BatchSize, ConditionsSource, Cpu, Error, Gpu, GpuDevice, Graph, Output, Provenance};
 use crate::{RawEvents, Request, Result, Setup, SimdLevel, TableData, TableSchema};
 use parking_lot::Mutex;
 use std::fmt;
@@ -60,7 +57,7 @@ struct Worker {
 struct RequestedTable {
     schema: Arc<TableSchema>,
     product: Key,
-    parts: fn(&Store, Option<&Gpu>) -> Result<(Array<u32>, Vec<Buffer>)>,
+    parts: Parts,
 }
 
 /// The stages that a request needs, with their conditions loaded. It can run many times.

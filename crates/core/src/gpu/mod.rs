@@ -36,7 +36,10 @@ impl GpuDevice {
     /// Opens the GPU with this number.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         let context = cuda::Context::open(ordinal)?;
- Ok(Self { pinned_pool: Pool::new(cuda::PinnedMemory(context.clone())), context: Some(context) })
+        Ok(Self {
+            pinned_pool: Pool::new(cuda::PinnedMemory(context.clone())),
+            context: Some(context),
+        })
     }
 
     /// Runs the GPU's algorithms and launch code on the CPU, slowly.
@@ -73,7 +76,9 @@ pub struct Scan {
 impl Gpu {
     pub(crate) fn new(device: &GpuDevice, wanted: Wanted) -> Result<Self> {
         let (stream, device_pool) = match &device.context {
-            Some(context) => (Some(cuda::Stream::new(context)?), Pool::new(cuda::DeviceMemory(context.clone()))),
+            Some(context) => {
+                (Some(cuda::Stream::new(context)?), Pool::new(cuda::DeviceMemory(context.clone())))
+            }
             None => (None, Pool::new(Heap)),
         };
         let pinned_pool = device.pinned_pool.clone();

@@ -2,8 +2,8 @@
 
 mod table;
 
-pub(crate) use table::Source;
 pub use table::{HasTable, TableDefinition};
+pub(crate) use table::{Parts, Source};
 
 use crate::events::SummariseEvents;
 use crate::store::{Key, Store};

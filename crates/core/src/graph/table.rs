@@ -45,8 +45,8 @@ pub(crate) enum Source<V> {
 }
 
 type LookupValues = Arc<dyn Fn(&Store) -> Array<u32> + Send + Sync>;
-/// The event starts on the host, and all stored columns, wherever they are.
-type Parts = (Array<u32>, Vec<Buffer>);
+/// Gives the event starts on the host, and all stored columns: on the GPU if one is passed.
+pub(crate) type Parts = fn(&Store, Option<&Gpu>) -> Result<(Array<u32>, Vec<Buffer>)>;
 
 /// A table on offer.
 pub struct TableDefinition {
@@ -57,7 +57,7 @@ pub struct TableDefinition {
     pub(crate) product: Key,
     pub(crate) lookup_conditions: Vec<Key>,
     pub(crate) sources: Vec<(ColumnInfo, Source<LookupValues>)>,
-    pub(crate) parts: fn(&Store, Option<&Gpu>) -> Result<Parts>,
+    pub(crate) parts: Parts,
 }
 
 impl TableDefinition {

@@ -174,7 +174,10 @@ fn properties(schema: &SchemaRef, compression: Compression) -> WriterProperties 
     let integers = schema.fields().iter().filter(|field| field.data_type().is_integer());
     integers
         .fold(WriterProperties::builder(), |builder, field| {
-            builder.set_column_encoding(field.name().as_str().into(), basic::Encoding::DELTA_BINARY_PACKED)
+            builder.set_column_encoding(
+                field.name().as_str().into(),
+                basic::Encoding::DELTA_BINARY_PACKED,
+            )
         })
         .set_key_value_metadata(Some(metadata.collect()))
         .set_compression(compression)

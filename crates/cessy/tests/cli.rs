@@ -1,0 +1,243 @@
+//! The `cessy` command, on simulated events.
+
+use arrow_array::RecordBatch;
+use cessy::io::read_table;
+use cessy::{GpuDevice, SimdLevel};
+use std::fs;
+use std::process::Command;
+use tempfile::TempDir;
+
+const ALL_TABLES: &str = "--tables pixel_digis,pixel_rechits,pixel_errors";
+
+/// A folder to run commands in, with five events in `data`.
+struct Shell(TempDir);
+
+impl Shell {
+    fn new() -> Self {
+        let shell = Self(tempfile::tempdir().unwrap());
+        shell.ok("simulate --output data --events 5 --collisions 5");
+        shell
+    }
+
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Standard output, then standard error.
+    #[track_caller]
+    fn expect(&self, code: i32, arguments: &str) -> (String, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cessy"));
+        let output = command.current_dir(&self.0).args(arguments.split(' ')).output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        assert_eq!(output.status.code(), Some(code), "cessy {arguments}\n{out}{err}");
+        (out, err)
+    }
+
+    #[track_caller]
+    fn ok(&self, arguments: &str) -> String {
+        self.expect(0, arguments).0
+    }
+
+    #[track_caller]
+    fn refuses(&self, arguments: &str, cause: &str) {
+        let (_, message) = self.expect(2, arguments);
+        assert!(message.contains(cause), "{message}");
+    }
+
+    fn table(&self, name: &str) -> Vec<RecordBatch> {
+        read_table(&self.path(name)).unwrap().map(Result::unwrap).collect()
+    }
+
+    fn columns(&self, name: &str) -> String {
+        let schema = read_table(&self.path(name)).unwrap().schema();
+        Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str())).join(",")
+    }
+
+    fn files(&self, folder: &str) -> String {
+        let names = self.path(folder).read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+        let mut names = Vec::from_iter(names.map(|name| name.into_string().unwrap()));
+        names.sort();
+        names.join(" ")
+    }
+}
+
+#[test]
+fn tables_do_not_depend_on_how_they_are_made() {
+    let shell = Shell::new();
+    shell.ok(&format!("run data -o reference {ALL_TABLES} --backend cpu --threads 1 --batch 1"));
+    let levels = SimdLevel::available()
+        .into_iter()
+        .map(|level| format!("--backend cpu --simd {}", level.name()));
+    let others = [
+        "--threads 16",
+        "--batch 256",
+        "--format arrow",
+        "--compression zstd",
+        "--backend emulator --batch 2",
+    ];
+    for options in levels.chain(others.map(String::from)) {
+        shell.ok(&format!("run data -o other --overwrite {ALL_TABLES} {options}"));
+        assert_eq!(shell.ok("compare other reference").matches("matches").count(), 4, "{options}");
+    }
+    shell.ok(&format!("run data -o other --overwrite {ALL_TABLES} --set pixel.charge_cut=30000"));
+    assert!(shell.expect(1, "compare other reference").0.contains("pixel_digis: cluster differs"));
+}
+
+#[test]
+fn row_groups_encoded_in_parallel_stay_in_order() {
+    let shell = Shell::new();
+    shell.ok("simulate --output busy --events 4 --collisions 100");
+    let inputs = ["busy"; 10].join(" ");
+    shell.ok(&format!("run {inputs} -o parquet {ALL_TABLES} --threads 5"));
+    shell.ok(&format!("run {inputs} -o arrow {ALL_TABLES} --threads 1 --format arrow"));
+    shell.ok("compare parquet arrow");
+    let file = fs::File::open(shell.path("parquet/pixel_digis.parquet")).unwrap();
+    let metadata = parquet::file::metadata::ParquetMetaDataReader::new().parse_and_finish(&file);
+    assert!(metadata.unwrap().num_row_groups() > 2);
+    let events = &shell.table("parquet/events.parquet")[0]["event"];
+    assert_eq!(events.to_data().buffer::<u32>(0), Vec::from_iter(0..40));
+}
+
+#[test]
+fn files_describe_themselves() {
+    let shell = Shell::new();
+    fs::write(shell.path("cuts.toml"), "[pixel]\r\ncharge_cut = 1\r\ncharge_cut_layer1 = 7\r\n")
+        .unwrap();
+    for format in ["parquet", "arrow"] {
+        let run = format!(
+            "run data/raw.bin -o {format} --format {format} --config cuts.toml --set pixel.charge_cut=9"
+        );
+        assert!(shell.expect(0, &run).1.contains("charge_conversion: run2"));
+        assert_eq!(
+            shell.files(format),
+            format!("events.{format} pixel_errors.{format} pixel_rechits.{format}")
+        );
+        let schema =
+            read_table(&shell.path(&format!("{format}/pixel_rechits.{format}"))).unwrap().schema();
+        assert!(schema.fields().iter().all(|field| !field.is_nullable()));
+        assert_eq!(schema.field_with_name("x").unwrap().metadata()["unit"], "cm");
+    }
+    let schema = read_table(&shell.path("arrow/events.arrow")).unwrap().schema();
+    assert_eq!(schema.metadata()["cessy.version"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(schema.metadata()["cessy.conditions.gain.bin"].len(), "sha256:".len() + 64);
+
+    // The recorded parameters reproduce the result.
+    let parameters = &schema.metadata()["cessy.parameters"];
+    assert!(
+        parameters.contains("charge_cut = 9\n") && parameters.contains("charge_cut_layer1 = 7\n")
+    );
+    fs::write(shell.path("recorded.toml"), parameters).unwrap();
+    shell.ok("run data -o again --config recorded.toml");
+    shell.ok("compare again parquet");
+}
+
+#[test]
+fn columns_narrow_the_tables_that_have_them() {
+    let shell = Shell::new();
+    shell.ok(&format!("run data -o all {ALL_TABLES}"));
+    shell.ok(&format!(
+        "run data -o few {ALL_TABLES} --backend emulator --columns y_local,det_id,pixel_digis.adc"
+    ));
+    assert_eq!(shell.columns("few/pixel_rechits.parquet"), "event,det_id,y_local");
+    assert_eq!(shell.columns("few/pixel_digis.parquet"), "event,det_id,adc");
+    assert_eq!(shell.columns("few/pixel_errors.parquet"), "event,fed,code,word");
+    shell.ok("compare all few --subset");
+}
+
+#[test]
+fn a_failed_run_leaves_the_earlier_result() {
+    let shell = Shell::new();
+    shell.ok("run data -o first");
+    shell.ok("run data -o out");
+    shell.refuses("run data -o out", "--overwrite");
+    let raw = fs::read(shell.path("data/raw.bin")).unwrap();
+    fs::write(shell.path("data/cut.bin"), &raw[..raw.len() - 5]).unwrap();
+    shell.refuses("run data/cut.bin -o out --overwrite", "cut.bin: event 4");
+    shell.refuses("run data/cut.bin -o new", "truncated");
+    assert_eq!(shell.files("."), "data first out");
+    assert_eq!(shell.files("out"), shell.files("first"));
+    shell.ok("compare out first");
+}
+
+#[test]
+fn conditions_are_found_or_named() {
+    let shell = Shell::new();
+    shell.ok("run data -o reference");
+    fs::create_dir_all(shell.path("moved/conditions")).unwrap();
+    fs::copy(shell.path("data/raw.bin"), shell.path("moved/raw.bin")).unwrap();
+    shell.refuses("run moved -o out", "no conditions found in moved");
+    shell.refuses("run moved -o out --conditions nowhere", "cannot read nowhere");
+    fs::write(shell.path("moved/conditions/beamspot.bin"), [[0, 0, 128, 63]; 11].concat()).unwrap();
+    shell.refuses("run moved -o out", "fedIds.bin is missing");
+    shell.refuses("run data moved -o out", "beamspot.bin differ");
+
+    shell.ok("run moved -o out --conditions data --conditions moved/conditions");
+    assert!(shell.expect(1, "compare out reference").0.contains("pixel_rechits: x differs"));
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    let shell = Shell::new();
+    shell.refuses("run nothing -o out", "cannot read nothing");
+    shell.refuses("run data -o out --tables pixel_hits", "unknown table `pixel_hits`");
+    shell.refuses("run data -o out --columns adc", "unknown column `adc`");
+    shell.refuses("run data -o out --set pixel.cut=1", "unknown field `cut`");
+    shell.refuses("run data -o out --threads 0", "--threads");
+    shell.refuses("run data -o data/raw.bin", "cannot write");
+    shell.refuses("run data/gain.bin -o out", "gain.bin: event");
+    shell.refuses("simulate -o data", "--overwrite");
+    shell.refuses("simulate -o out --collisions 99999", "limit");
+    shell.refuses("compare . data", "holds no");
+    if GpuDevice::cuda(0).is_err() {
+        shell.refuses("run data -o out --backend cuda", "no usable GPU");
+    }
+    assert_eq!(shell.files("."), "data");
+}
+
+#[test]
+fn an_input_without_events_gives_empty_tables() {
+    let shell = Shell::new();
+    fs::write(shell.path("data/raw.bin"), []).unwrap();
+    shell.ok("run data -o out");
+    assert!(shell.table("out/pixel_rechits.parquet").is_empty());
+    shell.refuses("bench data", "no event");
+}
+
+#[test]
+fn bench_counts_every_timed_event() {
+    let shell = Shell::new();
+    shell.ok("run data -o out");
+    let hits: usize =
+        shell.table("out/pixel_rechits.parquet").iter().map(RecordBatch::num_rows).sum();
+    for options in ["--backend cpu", "--backend emulator --threads 1 --batch 2 --keep-on-device"] {
+        let json = shell.ok(&format!("bench data --events 10 --json {options}"));
+        let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+        assert_eq!(
+            (&json["events"], &json["rows"]["pixel_rechits"]),
+            (&10.into(), &(2 * hits).into())
+        );
+        assert!(json["events_per_s"].is_f64() && json["seconds"].is_f64());
+    }
+}
+
+#[test]
+fn the_seed_alone_decides_the_simulation() {
+    let shell = Shell::new();
+    shell.ok("simulate --output same --events 5 --collisions 5 --threads 3");
+    shell.ok("simulate --output other --events 5 --collisions 5 --seed 2");
+    let [data, same, other] =
+        ["data", "same", "other"].map(|name| fs::read(shell.path(name).join("raw.bin")).unwrap());
+    assert!(data == same && data != other);
+    assert_eq!(shell.ok("compare data same").matches("matches").count(), 3);
+}
+
+#[test]
+fn the_demo_finds_the_true_hits() {
+    let out = Shell::new().ok("demo --collisions 2 --threads 1");
+    let verdict = out.lines().find_map(|line| line.strip_prefix("pixel: ")).unwrap();
+    let numbers =
+        Vec::from_iter(verdict.split([' ', '%']).filter_map(|word| word.parse::<f32>().ok()));
+    let [found, _, x, y] = numbers[..] else { panic!("{verdict}") };
+    assert!(found > 99.0 && x < 12.0 && y < 25.0, "{verdict}");
+}

@@ -1,0 +1,73 @@
+//! CMS's answers, from the folder that `CESSY_TEST_DATA` names.
+//!
+//! The cases are reported as ignored without it, and so are those for a GPU that is not there.
+
+use cessy::io::Comparison;
+use cessy::{Backend, Destination, GpuDevice, Job, Request, SimdLevel};
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::path::{Path, PathBuf};
+
+/// Each case, with its expected tables and whether their order is fixed.
+const PIXEL_CASES: [(&str, &[(&str, bool)]); 3] = [
+    ("opendata", &[("pixel_digis", true), ("pixel_rechits", true)]),
+    ("errors", &[("pixel_errors", false), ("pixel_rechits", true)]),
+    ("dense", &[("pixel_rechits", false)]),
+];
+const TOLERANCES: &str = "x_local=2e-5 y_local=2e-5 x=2e-5 y=2e-5 z=2e-5 r=2e-5 iphi=1 \
+                          x_local_var=1e-4% y_local_var=1e-4%";
+
+fn main() -> std::process::ExitCode {
+    let data = std::env::var_os("CESSY_TEST_DATA").map(PathBuf::from);
+    let backends = [
+        ("cpu", Some(Backend::Cpu(SimdLevel::best()))),
+        ("emulator", Some(Backend::Gpu(GpuDevice::emulator()))),
+        ("cuda", GpuDevice::cuda(0).ok().map(Backend::Gpu)),
+    ];
+    let mut trials = Vec::new();
+    for (case, tables) in PIXEL_CASES {
+        for (name, backend) in backends.clone() {
+            let needs = data.clone().zip(backend);
+            let ignored = needs.is_none();
+            let test = move || {
+                let (data, backend) = needs.ok_or("needs CESSY_TEST_DATA and the backend")?;
+                check(&data.join("pixel"), case, tables, backend)
+            };
+            trials.push(
+                Trial::test(format!("pixel::{case}::{name}"), test).with_ignored_flag(ignored),
+            );
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn check(
+    system: &Path,
+    case: &str,
+    tables: &[(&str, bool)],
+    backend: Backend,
+) -> Result<(), Failed> {
+    let run = |backend| -> Result<_, Failed> {
+        let mut job = Job::new([system.join(case)]);
+        (job.conditions, job.backend) = (vec![system.join("conditions")], backend);
+        job.request = Request::default().tables(["pixel_digis", "pixel_rechits", "pixel_errors"]);
+        let folder = tempfile::tempdir()?;
+        job.prepare()?.write(&Destination::new(folder.path()), |_| {})?;
+        Ok(folder)
+    };
+    let (ours, scalar) = (run(backend)?, run(Backend::Cpu(SimdLevel::available()[0]))?);
+    let mut reports = Comparison::default().folders(ours.path(), scalar.path())?;
+    for &(table, ordered) in tables {
+        let tolerances = TOLERANCES.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+        let comparison = Comparison {
+            tables: vec![table.into()],
+            subset: true,
+            any_order: !ordered,
+            tolerances,
+        };
+        reports.extend(comparison.folders(ours.path(), &system.join(case).join("expected"))?);
+    }
+    reports
+        .iter()
+        .find(|report| !report.differences.is_empty())
+        .map_or(Ok(()), |report| Err(report.into()))
+}
