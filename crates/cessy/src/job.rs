@@ -4,7 +4,7 @@ use crate::{
     Backend, BatchSize, Compression, Format, Output, Parameters, Request, Result, SimdLevel,
 };
 use cessy_core::{ConditionsSource, Pipeline, RawEvent, RawEvents, batches};
-use cessy_io::{OutputFolder, RAW_FILE, RawReader, TableWriter};
+use cessy_io::{OutputFolder, RAW_FILE, RawReader, TableWriter, is_own_table};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -198,8 +198,12 @@ impl PreparedJob {
         to: &Destination,
         mut progress: impl FnMut(&Totals) + Send,
     ) -> Result<Totals> {
+        let ours =
+            Vec::from_iter(self.pipeline.schemas().map(|table| to.format.file_name(table.name())));
+        // Tables left from an earlier result must go too, but not a user's file of such a name.
         let names =
             self.all_tables.iter().flat_map(|table| Format::ALL.map(|f| f.file_name(table)));
+        let names = names.filter(|name| ours.contains(name) || is_own_table(&to.folder.join(name)));
         let folder = OutputFolder::create(&to.folder, names.collect(), to.overwrite)?;
         let mut totals = Totals::new(&self.pipeline);
         let writer = TableWriter::create(&self.pipeline, &folder, to.format, to.compression)?;

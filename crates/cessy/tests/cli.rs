@@ -117,6 +117,7 @@ fn files_describe_themselves() {
             read_table(&shell.path(&format!("{format}/pixel_rechits.{format}"))).unwrap().schema();
         assert!(schema.fields().iter().all(|field| !field.is_nullable()));
         assert_eq!(schema.field_with_name("x").unwrap().metadata()["unit"], "cm");
+        assert_eq!(schema.metadata()["cessy.format_version"], "1");
     }
     let schema = read_table(&shell.path("arrow/events.arrow")).unwrap().schema();
     assert_eq!(schema.metadata()["cessy.version"], env!("CARGO_PKG_VERSION"));
@@ -143,6 +144,8 @@ fn columns_narrow_the_tables_that_have_them() {
     assert_eq!(shell.columns("few/pixel_digis.parquet"), "event,det_id,adc");
     assert_eq!(shell.columns("few/pixel_errors.parquet"), "event,fed,code,word");
     shell.ok("compare all few --subset");
+    shell.ok("run data -o least --columns event");
+    assert_eq!(shell.columns("least/pixel_rechits.parquet"), "event");
 }
 
 #[test]
@@ -158,6 +161,15 @@ fn a_failed_run_leaves_the_earlier_result() {
     assert_eq!(shell.files("."), "data first out");
     assert_eq!(shell.files("out"), shell.files("first"));
     shell.ok("compare out first");
+}
+
+#[test]
+fn overwriting_removes_earlier_tables_but_not_a_users_own() {
+    let shell = Shell::new();
+    shell.ok("run data -o out --tables pixel_digis");
+    fs::write(shell.path("out/events.parquet"), "mine").unwrap();
+    shell.ok("run data -o out --tables pixel_errors --format arrow --overwrite");
+    assert_eq!(shell.files("out"), "events.arrow events.parquet pixel_errors.arrow");
 }
 
 #[test]
@@ -188,6 +200,8 @@ fn bad_arguments_are_named() {
     shell.refuses("run data/gain.bin -o out", "gain.bin: event");
     shell.refuses("simulate -o data", "--overwrite");
     shell.refuses("simulate -o out --collisions 99999", "limit");
+    shell.refuses("run data -o out --format arrow --compression zstd", "only applies");
+    shell.refuses("compare data data --tables nosuch", "unknown table");
     shell.refuses("compare . data", "holds no");
     if GpuDevice::cuda(0).is_err() {
         shell.refuses("run data -o out --backend cuda", "no usable GPU");

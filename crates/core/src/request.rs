@@ -60,7 +60,8 @@ impl Request {
                 tables.push((table, Vec::new()));
             }
         }
-        for name in self.columns.iter().filter(|&name| name != "event") {
+        // Every table has `event`, so beside other names it must not narrow them all.
+        for name in self.columns.iter().filter(|&name| name != "event" || self.columns.len() == 1) {
             let (only_table, column) = name.split_once('.').unzip();
             let column = column.unwrap_or(name);
             let mut found = false;

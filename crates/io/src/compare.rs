@@ -84,6 +84,10 @@ impl Comparison {
                 (Some(ours), Some(theirs)) => {
                     self.table(table, Rows::open(ours)?, Rows::open(theirs)?)?
                 }
+                (None, None) => {
+                    let (name, known) = (table.clone(), theirs.keys().cloned().collect());
+                    return Err(cessy_core::Error::Unknown { kind: "table", name, known }.into());
+                }
                 (None, _) => vec![format!("missing from {}", folder.display())],
                 (_, None) => vec![format!("missing from {}", reference.display())],
             };
@@ -149,20 +153,29 @@ impl Column {
         if ours == theirs {
             return Ok(());
         }
-        let numeric = ours.data_type().is_numeric() && theirs.data_type().is_numeric();
-        let differs: Box<dyn Fn(usize) -> bool> = if numeric
-            && (self.limits.is_some() || ours.data_type() != theirs.data_type())
+        let types = [ours, theirs].map(|array| array.data_type());
+        let (integers, numbers) =
+            (types.iter().all(|t| t.is_integer()), types.iter().all(|t| t.is_numeric()));
+        // Unlike `f64`, this type holds every integer.
+        let exact = |array: &ArrayRef| match integers {
+            true => arrow_cast::cast(array, &DataType::Decimal128(38, 0)),
+            false => Ok(array.clone()),
+        };
+        let differs: Box<dyn Fn(usize) -> bool> = if numbers
+            && (self.limits.is_some() || !integers && types[0] != types[1])
         {
             let (absolute, relative) = self.limits.unwrap_or_default();
             let [a, b] = [ours, theirs].map(|array| arrow_cast::cast(array, &DataType::Float64));
             let [a, b] = [a?, b?].map(|array| array.as_primitive::<Float64Type>().clone());
             Box::new(move |i| {
                 let (x, y) = (a.value(i), b.value(i));
-                let close =
-                    x.total_cmp(&y).is_eq() || (x - y).abs() <= absolute + relative * y.abs();
+                let close = x.total_cmp(&y).is_eq()
+                    || y.is_finite() && (x - y).abs() <= absolute + relative * y.abs();
                 a.is_null(i) != b.is_null(i) || a.is_valid(i) && !close
             })
-        } else if let Ok(order) = make_comparator(ours, theirs, Default::default()) {
+        } else if let Ok(order) =
+            make_comparator(&exact(ours)?, &exact(theirs)?, Default::default())
+        {
             Box::new(move |i| order(i, i).is_ne())
         } else {
             Box::new(|_| true)

@@ -25,7 +25,7 @@ impl OutputFolder {
         check_existing(path, &names, overwrite)?;
         let path = std::path::absolute(path).writing(path)?;
         // Staging beside the destination keeps it on one file system, where renames are atomic.
-        let beside = path.parent().filter(|_| !path.exists()).unwrap_or(&path);
+        let beside = path.parent().filter(|_| path.symlink_metadata().is_err()).unwrap_or(&path);
         fs::create_dir_all(beside).writing(&path)?;
         let staging = tempfile::Builder::new().prefix(".cessy-partial-").tempdir_in(beside);
         Ok(Self { staging: staging.writing(&path)?, path, names, overwrite })

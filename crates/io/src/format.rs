@@ -2,11 +2,13 @@
 
 use crate::Result;
 use crate::error::Context;
-use arrow_array::RecordBatchReader;
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::reader::FileReader;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use std::fs::File;
 use std::path::Path;
+
+pub(crate) const VERSION_KEY: &str = "cessy.version";
 
 /// How a table is stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,8 +50,16 @@ pub fn read_table(path: &Path) -> Result<Box<dyn RecordBatchReader>> {
     Ok(match Format::of_path(path).ok_or("not a .parquet or .arrow file").reading(path)? {
         Format::Parquet => {
             let builder = ParquetRecordBatchReaderBuilder::try_new(file).reading(path)?;
-            Box::new(builder.with_batch_size(1 << 16).build().reading(path)?)
+            // Only the builder's schema has the file's metadata.
+            let schema = builder.schema().clone();
+            let batches = builder.with_batch_size(1 << 16).build().reading(path)?;
+            Box::new(RecordBatchIterator::new(batches, schema))
         }
         Format::Arrow => Box::new(FileReader::try_new_buffered(file, None).reading(path)?),
     })
+}
+
+/// Whether `path` is a table that Cessy wrote.
+pub fn is_own_table(path: &Path) -> bool {
+    read_table(path).is_ok_and(|table| table.schema().metadata().contains_key(VERSION_KEY))
 }

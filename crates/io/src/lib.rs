@@ -14,6 +14,6 @@ mod writer;
 pub use compare::{Comparison, TableReport, Tolerance};
 pub use error::{Error, RawFault, Result};
 pub use folder::OutputFolder;
-pub use format::{Format, read_table};
+pub use format::{Format, is_own_table, read_table};
 pub use raw_bin::{RAW_FILE, RawReader, write_raw_event};
 pub use writer::{Compression, FORMAT_VERSION, TableWriter};

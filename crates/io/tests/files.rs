@@ -1,6 +1,6 @@
 //! Raw files, output folders and comparison.
 
-use arrow_array::{ArrayRef, Float32Array, Int64Array, RecordBatch, UInt16Array};
+use arrow_array::{ArrayRef, Float32Array, Int64Array, RecordBatch, UInt16Array, UInt64Array};
 use cessy_core::RawEvent;
 use cessy_io::*;
 use proptest::collection::{btree_map, vec};
@@ -161,6 +161,16 @@ fn comparison_is_exact_unless_told_otherwise() {
         assert_eq!(verdict(&within(limit), &near) == "t: matches", matches, "{limit}");
     }
     assert_ne!(verdict(&within("x=1e9"), &[id(&[1, 2]), x(&[0.0, f32::NAN])]), "t: matches");
+
+    let differ = |comparison: &Comparison, a, b| {
+        !comparison.folders(table(&[a]).path(), table(&[b]).path()).unwrap()[0]
+            .differences
+            .is_empty()
+    };
+    assert!(differ(&within("x=1%"), x(&[1.0]), x(&[f32::INFINITY])));
+    let (signed, unsigned) =
+        (Int64Array::from(vec![(1 << 53) + 1]), UInt64Array::from(vec![1 << 53]));
+    assert!(differ(&exact, ("id", Arc::new(signed)), ("id", Arc::new(unsigned))));
 
     let loose = Comparison { subset: true, any_order: true, ..Comparison::default() };
     let shuffled = [id(&[2, 1]), x(&[100.0, 0.0]), ("extra", id(&[0, 0]).1)];

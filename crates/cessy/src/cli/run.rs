@@ -28,6 +28,8 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
+        let compressible = self.format == Format::Parquet || self.compression == Compression::None;
+        anyhow::ensure!(compressible, "--compression only applies to --format parquet");
         let start = Instant::now();
         let mut to = Destination::new(self.output);
         (to.format, to.compression, to.overwrite) = (self.format, self.compression, self.overwrite);

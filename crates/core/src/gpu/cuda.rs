@@ -56,12 +56,14 @@ impl Context {
         self.driver.bind_to_thread().map_err(failed_to("bind its context"))
     }
 
-    fn function(&self, ptx: Ptx, name: &'static str) -> Result<sys::CUfunction> {
+    fn function<K: Kernel>(&self, ptx: Ptx) -> Result<sys::CUfunction> {
+        let name = K::NAME;
         let c_string = |text| CString::new(text).expect("PTX holds no NUL");
         let mut loaded = self.loaded.lock();
         if let Some(&function) = loaded.functions.get(&(ptx.name, name)) {
             return Ok(function);
         }
+        ptx.assert_has::<K>();
         if !loaded.modules.contains_key(ptx.name) {
             let text = c_string(ptx.text);
             // SAFETY: the image is a NUL-terminated string.
@@ -179,7 +181,7 @@ impl Stream {
     }
 
     pub fn launch<K: Kernel>(&self, ptx: Ptx, blocks: u32, mut kernel: K) -> Result<()> {
-        let function = self.context.function(ptx, K::NAME)?;
+        let function = self.context.function::<K>(ptx)?;
         let (grid, block) = ((blocks, 1, 1), (THREADS, 1, 1));
         let arguments = &mut [(&raw mut kernel).cast()];
         // SAFETY: an entry point's only parameter is its `#[repr(C)]` kernel struct, which the

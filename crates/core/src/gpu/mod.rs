@@ -1,14 +1,13 @@
 //! What a stage has to work with on a GPU.
 
 mod cuda;
-mod emulated;
 
 use crate::graph::Wanted;
 use crate::memory::{Buffer, Heap, Pool};
 use crate::{Array, Columns, Device, Product, Result};
 use bytemuck::Pod;
 use cessy_lane::scan::{ScanByEvent, SumByEvent};
-use cessy_lane::{Kernel, Row};
+use cessy_lane::{Kernel, Row, emulator};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -19,6 +18,18 @@ pub struct Ptx {
     pub name: &'static str,
     /// The PTX text.
     pub text: &'static str,
+}
+
+impl Ptx {
+    /// The driver does not check a launch's arguments, so at least check their size.
+    fn assert_has<K: Kernel>(self) {
+        let parameter = format!(" {}_param_0[{}]", K::NAME, size_of::<K>());
+        assert!(
+            self.text.contains(&parameter),
+            "the PTX of {} has no{parameter}; run `cargo xtask ptx`",
+            self.name
+        );
+    }
 }
 
 const PTX: Ptx = Ptx { name: "core", text: include_str!("../../kernels.ptx") };
@@ -135,13 +146,16 @@ impl Gpu {
     }
 
     /// Queues `blocks` blocks of `kernel`, whose entry point is in `ptx`. Its spans must come
-    /// from device arrays of this `Gpu`, or from conditions.
+    /// from device arrays of this `Gpu`, or from conditions; a host span makes a real GPU fault.
     pub fn launch<K: Kernel>(&self, ptx: Ptx, blocks: usize, kernel: K) -> Result<()> {
         let blocks = u32::try_from(blocks).expect("batches are limited in size");
         match &self.stream {
             _ if blocks == 0 => {}
             Some(stream) => stream.launch(ptx, blocks, kernel)?,
-            None => emulated::launch(ptx, blocks, &kernel),
+            None => {
+                ptx.assert_has::<K>();
+                emulator::launch(blocks, &kernel);
+            }
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ pub use self::parquet::Compression;
 
 use self::parquet::{Encoding, ParquetFile};
 use crate::error::Context;
+use crate::format::VERSION_KEY;
 use crate::{Format, OutputFolder, Result};
 use arrow_ipc::writer::FileWriter;
 use cessy_core::{Output, Pipeline, Provenance, RawEvents, TableData};
@@ -117,7 +118,7 @@ impl<'a> TableWriter<'a> {
 
 fn metadata(provenance: &Provenance) -> BTreeMap<String, String> {
     let fixed = [
-        ("cessy.version".into(), env!("CARGO_PKG_VERSION").into()),
+        (VERSION_KEY.into(), env!("CARGO_PKG_VERSION").into()),
         ("cessy.format_version".into(), FORMAT_VERSION.to_string()),
         ("cessy.parameters".into(), provenance.parameters.to_string()),
     ];

@@ -25,6 +25,8 @@ pub struct Clusterize<'a> {
     pub place_in_fed: In<'a, u8>,
     /// Which clusters to keep.
     pub cut: ChargeCut,
+    /// Varies the hash, so that no input is always slow. Results do not depend on it.
+    pub salt: u32,
     /// [`SCRATCH_PER_WORD`](Self::SCRATCH_PER_WORD) words for each data word, or nothing if no
     /// fragment is [crowded](Self::is_crowded).
     pub scratch: Out<'a, u32>,
@@ -63,13 +65,13 @@ impl Kernel for Clusterize<'_> {
         if Self::is_crowded(len) {
             let first = Self::SCRATCH_PER_WORD * fragment.words.start;
             let scratch = block.global(&self.scratch).part(first, Self::SCRATCH_PER_WORD * len);
-            self.clusterize(block, fragment, Forest::new(scratch, len, 2 * len));
+            self.clusterize(block, fragment, Forest::new(scratch, len, 2 * len, self.salt));
         } else if len > 0 {
             let scratch = Self::SCRATCH_PER_WORD * Self::ROOMY;
             let scratch = block.shared().part(CountingSort::WORDS, scratch);
             // An emptier hash table shortens the longest search in a warp.
             let slots = (4 * len).min(Self::SCRATCH_PER_WORD * Self::ROOMY - 2 * len);
-            self.clusterize(block, fragment, Forest::new(scratch, len, slots));
+            self.clusterize(block, fragment, Forest::new(scratch, len, slots, self.salt));
         }
     }
 }
@@ -120,13 +122,14 @@ struct Forest<W> {
     /// Word numbers by address, with linear probing. At most half full.
     table: W,
     slots: u32,
+    salt: u32,
 }
 
 impl<W: Words> Forest<W> {
     #[inline(always)]
-    fn new(scratch: W, len: u32, slots: u32) -> Self {
+    fn new(scratch: W, len: u32, slots: u32, salt: u32) -> Self {
         let (addresses, parents) = (scratch.part(0, len), scratch.part(len, len));
-        Self { len, addresses, parents, table: scratch.part(2 * len, slots), slots }
+        Self { len, addresses, parents, table: scratch.part(2 * len, slots), slots, salt }
     }
 
     #[inline(always)]
@@ -162,7 +165,7 @@ impl<W: Words> Forest<W> {
     #[inline(always)]
     fn probe(&self, address: u32, visit: impl Fn(u32) -> u32) -> u32 {
         // Mixing twice keeps regular patterns, such as a fully lit module, from forming long runs.
-        let mixed = address.wrapping_mul(0x9e37_79b1);
+        let mixed = address.wrapping_mul(0x9e37_79b1).wrapping_add(self.salt);
         let mixed = (mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b);
         let mut slot = ((u64::from(mixed) * u64::from(self.slots)) >> 32) as u32;
         loop {

@@ -12,6 +12,7 @@ use cessy_core::{Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage
 use cessy_core::{Result, Stage, product};
 use cessy_lane::dispatch;
 use labeller::{Destination, Labeller, Pixels};
+use std::hash::{BuildHasher, RandomState};
 use tidy::Tidier;
 
 product! {
@@ -117,6 +118,7 @@ impl GpuStage for ClusterStage {
             words: unpacked.words.read(),
             place_in_fed: conditions.place_in_fed.read(),
             cut: conditions.constants.charge_cut,
+            salt: RandomState::new().hash_one(()) as u32,
             scratch: scratch.write(),
             clusters: columns.write(),
             module_counts: module_counts.write(),

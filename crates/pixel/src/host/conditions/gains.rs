@@ -69,13 +69,22 @@ pub fn parse(file: &ConditionsFile) -> Result<Gains> {
 
     let Scale { min_pedestal, max_pedestal, min_gain, max_gain, pedestal_step, gain_step, .. } =
         scale;
+    let bins = scale.bins;
     for (what, [min, max, step]) in [
         ("gains", [min_gain, max_gain, gain_step]),
         ("pedestals", [min_pedestal, max_pedestal, pedestal_step]),
     ] {
-        let sane = plausible(&[min, max, step]) && min < max && step > 0.0;
-        ensure!(file, sane, "{what} cannot run from {min} to {max} in steps of {step}");
+        // The maximum decides the charge conversion, so it must be the one that the codes reach.
+        let spanned = (step * bins as f32 / (max - min) - 1.0).abs() < 0.02;
+        let sane = plausible(&[min, max, step]) && min < max && spanned;
+        ensure!(file, sane, "{what} cannot run from {min} to {max} in {bins} steps of {step}");
     }
+    let marks = [scale.dead_code, scale.noisy_code];
+    ensure!(
+        file,
+        marks.iter().all(|&code| code < 256),
+        "the dead and noisy codes {marks:?} are not bytes"
+    );
     let rows = scale.rows_per_block;
     ensure!(file, rows == CHIP_ROWS as u32, "it has {rows} rows per block, not {CHIP_ROWS}");
 

@@ -5,6 +5,7 @@ use crate::physics::hit::{AxisGeometry, MeanGeometry, Module};
 use crate::physics::topology::{LAYER_1_END, LAYER_STARTS, LAYERS, MODULES};
 use bytemuck::{Pod, Zeroable, bytes_of};
 use cessy_core::{ConditionsFile, Result};
+use glam::Mat3;
 
 pub const FILE: &str = "cpefast.bin";
 pub const BEAM_SPOT_FILE: &str = "beamspot.bin";
@@ -130,6 +131,9 @@ pub fn parse(file: &ConditionsFile) -> Result<Geometry> {
             plausible(&(1.0 / placement.origin[2])),
             "the plane of module {module} passes through the origin"
         );
+        let rotation = Mat3::from_cols_array_2d(&placement.rotation);
+        let orthonormal = (rotation * rotation.transpose()).abs_diff_eq(Mat3::IDENTITY, 1e-3);
+        ensure!(file, orthonormal, "the matrix of module {module} is not a rotation");
     }
     let modules = records.iter().map(|record| record.compile(&sensors)).collect();
     Ok(Geometry { modules, det_ids: records.iter().map(|record| record.det_id).collect(), mean })
