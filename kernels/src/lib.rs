@@ -37,3 +37,11 @@ entry_points! {
     pixel_list_digis: cessy_pixel::kernels::ListDigis,
     pixel_list_errors: cessy_pixel::kernels::ListErrors,
 }
+
+#[cfg(feature = "strip")]
+entry_points! {
+    strip_find_channels: cessy_strip::kernels::FindChannels,
+    strip_clusterize: cessy_strip::kernels::Clusterize,
+    strip_list_digis: cessy_strip::kernels::ListDigis,
+    strip_list_errors: cessy_strip::kernels::ListErrors,
+}

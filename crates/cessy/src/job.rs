@@ -3,7 +3,7 @@
 use crate::{
     Backend, BatchSize, Compression, Format, Output, Parameters, Request, Result, SimdLevel,
 };
-use cessy_core::{ConditionsSource, Pipeline, RawEvent, RawEvents, batches};
+use cessy_core::{ConditionsSource, Pipeline, RawEvent, RawEvents, System, batches};
 use cessy_io::{OutputFolder, RAW_FILE, RawReader, TableWriter, is_own_table};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -22,7 +22,7 @@ pub struct Job {
     /// Values that replace the defaults.
     pub parameters: Parameters,
     /// What to make, besides `events`. If it names no table or product, the default tables of
-    /// every detector with conditions.
+    /// every detector with both conditions and input.
     pub request: Request,
     /// The processor; by default the CPU.
     pub backend: Backend,
@@ -113,15 +113,20 @@ impl Job {
             [] => ConditionsSource::Candidates(folders_near(&files)),
             chosen => ConditionsSource::Folders(chosen.into()),
         };
-        Ok(PreparedJob { files, input_bytes, ..self.prepare_with(&conditions)? })
+        Ok(PreparedJob { input_bytes, ..self.prepare_with(&conditions, files)? })
     }
 
-    /// A job with these conditions and no input.
-    pub(crate) fn prepare_with(&self, conditions: &ConditionsSource) -> Result<PreparedJob> {
+    pub(crate) fn prepare_with(
+        &self,
+        conditions: &ConditionsSource,
+        files: Vec<PathBuf>,
+    ) -> Result<PreparedJob> {
         let graph = crate::graph(&self.parameters)?;
         let mut request = self.request.clone();
         if request.is_empty() {
-            request = request.tables(conditions.default_tables(&crate::systems())?);
+            let systems = with_input(conditions.systems_covered(&crate::systems())?, &files)?;
+            request =
+                request.tables(systems.iter().flat_map(|system| system.default_tables()).copied());
         }
         let request = request.tables([EVENTS_TABLE]);
         Ok(PreparedJob {
@@ -134,10 +139,40 @@ impl Job {
             )?,
             batch: self.batch.unwrap_or(self.backend.batch_size()),
             all_tables: graph.tables().iter().map(|table| table.name).collect(),
-            files: Vec::new(),
+            files,
             input_bytes: 0,
         })
     }
+}
+
+fn read_events(files: &[PathBuf]) -> impl Iterator<Item = Result<Arc<RawEvent>>> + Send {
+    files.iter().flat_map(|path| {
+        let (reader, failure) = match RawReader::open(path) {
+            Ok(reader) => (Some(reader), None),
+            Err(error) => (None, Some(Err(error))),
+        };
+        reader.into_iter().flatten().chain(failure)
+    })
+}
+
+/// Those of `systems` that sent data, reading only until all have. All of them if none did, or if
+/// an input is a pipe, which cannot be read twice.
+fn with_input<'a>(systems: Vec<&'a dyn System>, files: &[PathBuf]) -> Result<Vec<&'a dyn System>> {
+    let mut silent = systems.clone();
+    if systems.len() > 1 && files.iter().all(|file| file.is_file()) {
+        let mut events = read_events(files);
+        while !silent.is_empty()
+            && let Some(event) = events.next().transpose()?
+        {
+            silent.retain(|system| system.feds().all(|fed| event.fragment(fed).is_empty()));
+        }
+    }
+    let is_silent = |system: &&dyn System| silent.iter().any(|other| other.name() == system.name());
+    Ok(systems
+        .iter()
+        .copied()
+        .filter(|system| silent.len() == systems.len() || !is_silent(system))
+        .collect())
 }
 
 fn folders_near(files: &[PathBuf]) -> Vec<PathBuf> {
@@ -174,13 +209,7 @@ impl PreparedJob {
 
     /// Streams the events of its inputs.
     pub fn events(&self) -> impl Iterator<Item = Result<Arc<RawEvent>>> + Send {
-        self.files.iter().flat_map(|path| {
-            let (reader, failure) = match RawReader::open(path) {
-                Ok(reader) => (Some(reader), None),
-                Err(error) => (None, Some(Err(error))),
-            };
-            reader.into_iter().flatten().chain(failure)
-        })
+        read_events(&self.files)
     }
 
     fn batches(&self) -> impl Iterator<Item = Result<RawEvents>> + Send {

@@ -32,6 +32,7 @@ pub use cessy_core::{
 };
 pub use cessy_io::{self as io, Compression, Error, Format, Result};
 pub use cessy_pixel as pixel;
+pub use cessy_strip as strip;
 pub use job::{Destination, Job, PreparedJob, Totals};
 pub use simulation::{Sample, Simulation};
 
@@ -39,7 +40,7 @@ use cessy_core::{Graph, System};
 use cessy_sim::Simulated;
 
 /// Every detector. A new one is a crate and an entry here.
-const DETECTORS: [&dyn Simulated; 1] = [&pixel::Pixel];
+const DETECTORS: [&dyn Simulated; 2] = [&pixel::Pixel, &strip::Strip];
 
 fn systems() -> [&'static dyn System; DETECTORS.len()] {
     DETECTORS.map(|detector| detector as _)

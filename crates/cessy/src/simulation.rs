@@ -4,15 +4,17 @@ use crate::{Backend, BatchSize, DETECTORS, Error, Format, Job, Output, Parameter
 use crate::{Request, Result, SimdLevel, Throughput, Totals};
 use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvents, batches};
 use cessy_io::{OutputFolder, RAW_FILE, RawReader, TableWriter, write_raw_event};
-use cessy_sim::Generator;
+use cessy_sim::{Generator, Simulated};
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
+type Detector = &'static dyn Simulated;
+
 /// Synthetic events on an ideal detector. Equal settings give equal events.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Simulation {
     /// How many.
     pub events: u32,
@@ -20,13 +22,24 @@ pub struct Simulation {
     pub collisions: u32,
     /// Another seed gives other events.
     pub seed: u64,
+    /// The detectors to simulate, by name; all of them if there is none.
+    pub systems: Vec<String>,
+    /// The parameters of their simulations.
+    pub parameters: Parameters,
     /// Threads in all.
     pub threads: NonZeroUsize,
 }
 
 impl Default for Simulation {
     fn default() -> Self {
-        Self { events: 100, collisions: 50, seed: 1, threads: crate::all_cores() }
+        Self {
+            events: 100,
+            collisions: 50,
+            seed: 1,
+            systems: Vec::new(),
+            parameters: Parameters::default(),
+            threads: crate::all_cores(),
+        }
     }
 }
 
@@ -47,8 +60,10 @@ impl Simulation {
         let mut graph = crate::graph(&Parameters::default())?;
         let generator = Generator { collisions: self.collisions, seed: self.seed };
         let mut request = generator.register(&mut graph, Request::default());
-        for detector in DETECTORS {
-            request = detector.register_simulation(&mut graph, request, self.seed);
+        self.parameters.check_sections(&crate::systems())?;
+        for detector in self.detectors()? {
+            request =
+                detector.register_simulation(&mut graph, request, self.seed, &self.parameters)?;
         }
         Ok((graph, request))
     }
@@ -60,7 +75,8 @@ impl Simulation {
         overwrite: bool,
         mut progress: impl FnMut(&Totals) + Send,
     ) -> Result<Totals> {
-        let conditions = ideal_conditions();
+        let detectors = self.detectors()?;
+        let conditions = ideal_conditions(&detectors);
         let pipeline = self.pipeline(&ConditionsSource::Memory(conditions.clone()))?;
         let tables = pipeline.schemas().map(|table| Format::Parquet.file_name(table.name()));
         let names = [RAW_FILE.into()].into_iter().chain(conditions.keys().cloned()).chain(tables);
@@ -80,7 +96,7 @@ impl Simulation {
         writer.run(self.empty_batches(NonZeroUsize::MIN), |output| {
             totals.add(output);
             progress(&totals);
-            write_readout(&mut raw, output).map_err(|error| failed(&path, error))
+            write_readout(&mut raw, &detectors, output).map_err(|error| failed(&path, error))
         })?;
         raw.flush().map_err(|error| failed(&path, error))?;
         folder.commit()?;
@@ -89,13 +105,28 @@ impl Simulation {
 
     /// Simulates one batch in memory: all events, or the first 4096.
     pub fn sample(&self) -> Result<Sample> {
-        let conditions = ConditionsSource::Memory(ideal_conditions());
+        let detectors = self.detectors()?;
+        let conditions = ConditionsSource::Memory(ideal_conditions(&detectors));
         let batch = self.empty_batches(NonZeroUsize::MAX).next().ok_or(Error::NoEvents)??;
         let truth = self.pipeline(&conditions)?.process(batch)?;
         let mut raw = Vec::new();
-        write_readout(&mut raw, &truth).expect("writing to memory cannot fail");
+        write_readout(&mut raw, &detectors, &truth).expect("writing to memory cannot fail");
         let events = RawReader::new(&raw[..], Path::new(RAW_FILE)).collect::<Result<_>>()?;
-        Ok(Sample { events, conditions, truth })
+        Ok(Sample { events, conditions, truth, detectors })
+    }
+
+    fn detectors(&self) -> Result<Vec<Detector>> {
+        let known = Vec::from_iter(DETECTORS.map(|detector| detector.name().to_owned()));
+        if let Some(name) = self.systems.iter().find(|name| !known.contains(name)) {
+            return Err(
+                cessy_core::Error::Unknown { kind: "system", name: name.clone(), known }.into()
+            );
+        }
+        let chosen = |detector: &Detector| self.systems.iter().any(|name| name == detector.name());
+        Ok(DETECTORS
+            .into_iter()
+            .filter(|detector| self.systems.is_empty() || chosen(detector))
+            .collect())
     }
 
     fn pipeline(&self, conditions: &ConditionsSource) -> Result<Pipeline> {
@@ -111,19 +142,25 @@ impl Simulation {
     }
 }
 
-fn ideal_conditions() -> BTreeMap<String, Vec<u8>> {
-    let files = DETECTORS.iter().flat_map(|detector| detector.ideal_conditions());
+fn ideal_conditions(detectors: &[Detector]) -> BTreeMap<String, Vec<u8>> {
+    let files = detectors.iter().flat_map(|detector| detector.ideal_conditions());
     files.map(|(name, bytes)| (name.into(), bytes)).collect()
 }
 
-fn write_readout(out: &mut impl Write, simulated: &Output) -> io::Result<()> {
+fn write_readout(
+    out: &mut impl Write,
+    detectors: &[Detector],
+    simulated: &Output,
+) -> io::Result<()> {
     (0..simulated.events().len()).try_for_each(|event| {
-        write_raw_event(out, &DETECTORS.map(|detector| &detector.readout(simulated)[event]))
+        write_raw_event(
+            out,
+            &Vec::from_iter(detectors.iter().map(|d| &d.readout(simulated)[event])),
+        )
     })
 }
 
 /// Simulated events in memory.
-#[non_exhaustive]
 pub struct Sample {
     /// Their raw data.
     pub events: Vec<Arc<RawEvent>>,
@@ -131,13 +168,14 @@ pub struct Sample {
     pub conditions: ConditionsSource,
     /// Their truth tables.
     pub truth: Output,
+    detectors: Vec<Detector>,
 }
 
 impl Sample {
     /// Times `count` reconstructions with the settings of `job`, whose inputs and conditions are
     /// ignored.
     pub fn bench(&self, job: &Job, count: usize) -> Result<Throughput> {
-        job.prepare_with(&self.conditions)?.bench_events(&self.events, count, |_| {})
+        job.prepare_with(&self.conditions, Vec::new())?.bench_events(&self.events, count, |_| {})
     }
 
     /// Reconstructs the events likewise, and gives each detector's name with its verdict on the
@@ -145,12 +183,12 @@ impl Sample {
     pub fn check_against_truth(&self, job: &Job) -> Result<Vec<(&'static str, String)>> {
         let mut job = job.clone();
         job.request =
-            DETECTORS.iter().fold(job.request, |request, d| d.request_for_summary(request));
+            self.detectors.iter().fold(job.request, |request, d| d.request_for_summary(request));
         let events = self.events.iter().cloned().map(Ok::<_, Error>);
         let batch = batches(events, BatchSize::events(NonZeroUsize::MAX))
             .next()
             .ok_or(Error::NoEvents)??;
-        let result = job.prepare_with(&self.conditions)?.pipeline.process(batch)?;
-        Ok(DETECTORS.iter().map(|d| (d.name(), d.summarise(&self.truth, &result))).collect())
+        let result = job.prepare_with(&self.conditions, Vec::new())?.pipeline.process(batch)?;
+        Ok(self.detectors.iter().map(|d| (d.name(), d.summarise(&self.truth, &result))).collect())
     }
 }

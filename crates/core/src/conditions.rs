@@ -86,6 +86,18 @@ impl ConditionsFile {
     }
 }
 
+/// `ensure!(file, condition, "cause")` returns an error that names a [`ConditionsFile`] unless the
+/// condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($file:expr, $condition:expr, $($cause:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($file.error(format!($($cause)+)));
+        }
+    };
+}
+
 /// What a result depends on, apart from the raw data.
 #[derive(Clone, Debug, Default)]
 pub struct Provenance {

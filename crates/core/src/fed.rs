@@ -17,6 +17,11 @@ const ANOTHER_WORD: u64 = 1 << 3;
 const LOW_24_BITS: u64 = 0xff_ffff;
 
 impl Header {
+    /// Whether the word is marked as a header.
+    pub fn has_marker(self) -> bool {
+        self.0 >> 60 == HEADER_MARKER
+    }
+
     /// The FED that sent the fragment.
     pub fn fed(self) -> u16 {
         (self.0 >> 8 & 0xfff) as u16
@@ -24,7 +29,7 @@ impl Header {
 
     /// Whether the next word is a header too.
     pub fn continues(self) -> bool {
-        self.0 >> 60 == HEADER_MARKER && self.0 & ANOTHER_WORD != 0
+        self.has_marker() && self.0 & ANOTHER_WORD != 0
     }
 }
 
@@ -42,6 +47,11 @@ impl Trailer {
     /// Whether the receiver found the FED's checksum wrong.
     pub fn crc_error(self) -> bool {
         self.0 & 1 << 2 != 0
+    }
+
+    /// Whether bit 14 or 15 is set. They report a link error and a wrong id; sources differ on which is which.
+    pub fn link_error(self) -> bool {
+        self.0 & 3 << 14 != 0
     }
 
     /// Whether the word before is a trailer too.

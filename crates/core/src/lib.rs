@@ -14,6 +14,7 @@ compile_error!("raw data and conditions are read in place, as little-endian word
 
 mod batch;
 mod conditions;
+mod conditions_table;
 mod cpu;
 mod error;
 mod events;
@@ -36,6 +37,7 @@ mod system;
 pub use batch::{BatchSize, batches};
 pub use cessy_lane::simd::SimdLevel;
 pub use conditions::{ConditionsFile, ConditionsSource, Provenance, Setup};
+pub use conditions_table::{TableChunk, to_parquet};
 pub use cpu::Cpu;
 pub use error::{Error, Result};
 pub use events::EventSummary;
@@ -43,7 +45,7 @@ pub use gpu::{Gpu, GpuDevice, Ptx, Scan};
 pub use graph::{Graph, HasTable, TableDefinition};
 pub use memory::{Array, Columns, Device, Host, Memory, Table};
 pub use output::{Output, TableData};
-pub use parameters::Parameters;
+pub use parameters::{Parameters, check_range};
 pub use pipeline::{Backend, Pipeline};
 pub use product::{OnDevice, Product};
 pub use raw::{RawEvent, RawEvents};

@@ -5,6 +5,8 @@ use crate::memory::Buffer;
 use crate::store::Store;
 use crate::{Array, Product, TableSchema};
 use arrow_array::{ArrayRef, PrimitiveArray, RecordBatch, UInt32Array, downcast_primitive};
+use arrow_array::{BinaryArray, StringArray};
+use arrow_buffer::OffsetBuffer;
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
@@ -65,6 +67,11 @@ impl TableData {
         self.event_starts[self.event_starts.len() - 1] as usize
     }
 
+    /// The size of the stored columns.
+    pub fn stored_bytes(&self) -> usize {
+        self.stored.iter().flatten().map(Buffer::len).sum()
+    }
+
     /// Where each event's rows start, then where the last one's end.
     pub fn event_starts(&self) -> &[u32] {
         &self.event_starts
@@ -89,6 +96,15 @@ impl TableData {
                     self.schema.arrow().field(index).data_type() => (array),
                     other => unreachable!("no column is of type {other}"),
                 };
+            }
+            Source::Text { key, texts } => {
+                let texts = stored(*key).values::<u8>().iter().map(|&key| texts[usize::from(key)]);
+                return Arc::new(StringArray::from_iter_values(texts));
+            }
+            Source::Bytes { lengths, values } => {
+                let lengths = stored(*lengths).values::<u16>().iter().map(|&len| len.into());
+                let offsets = OffsetBuffer::from_lengths(lengths);
+                return Arc::new(BinaryArray::new(offsets, stored(*values).to_arrow(), None));
             }
             Source::Event => {
                 let mut events = Vec::with_capacity(self.rows());

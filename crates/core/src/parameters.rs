@@ -2,6 +2,8 @@
 
 use crate::{Error, Result};
 use serde::de::DeserializeOwned;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use toml::{Table, Value};
 
@@ -41,4 +43,19 @@ impl Parameters {
 
 fn bad(origin: impl ToString, cause: impl ToString) -> Error {
     Error::BadParameter { origin: origin.to_string(), cause: cause.to_string().trim_end().into() }
+}
+
+/// Fails unless the parameter `name` is within `range`. NaN is in no range.
+pub fn check_range<T: PartialOrd + Display>(
+    name: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    match range.contains(&value) {
+        true => Ok(()),
+        false => Err(bad(
+            name,
+            format_args!("{value} is not between {} and {}", range.start(), range.end()),
+        )),
+    }
 }

@@ -117,7 +117,7 @@ impl Pipeline {
         let tables = tables.into_iter().map(|(table, only)| RequestedTable {
             schema: Arc::new(TableSchema::new(table, &only, &conditions)),
             product: table.product,
-            parts: table.parts,
+            parts: table.parts.clone(),
         });
         let (tables, provenance) = (tables.collect(), setup.provenance);
         Ok(Self {

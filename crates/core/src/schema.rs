@@ -26,6 +26,8 @@ impl TableSchema {
                 let source = match *source {
                     Source::Event => Source::Event,
                     Source::Stored(column) => Source::Stored(column),
+                    Source::Text { key, texts } => Source::Text { key, texts },
+                    Source::Bytes { lengths, values } => Source::Bytes { lengths, values },
                     Source::Lookup { key, ref values } => {
                         Source::Lookup { key, values: values(conditions) }
                     }
@@ -48,8 +50,12 @@ impl TableSchema {
 
     /// Whether the stored column with this number is needed.
     pub(crate) fn needs(&self, stored: usize) -> bool {
-        self.sources.iter().any(|source| {
-            matches!(*source, Source::Stored(key) | Source::Lookup { key, .. } if key == stored)
+        self.sources.iter().any(|source| match *source {
+            Source::Event => false,
+            Source::Stored(key) | Source::Lookup { key, .. } | Source::Text { key, .. } => {
+                key == stored
+            }
+            Source::Bytes { lengths, values } => [lengths, values].contains(&stored),
         })
     }
 }
@@ -64,6 +70,8 @@ fn field(column: &ColumnInfo) -> Field {
         ElementType::I32 => DataType::Int32,
         ElementType::U64 => DataType::UInt64,
         ElementType::F32 => DataType::Float32,
+        ElementType::Binary => DataType::Binary,
+        ElementType::Text => DataType::Utf8,
     };
     let metadata = [("description", column.doc), ("unit", column.unit)];
     let metadata = metadata.into_iter().filter(|(_, text)| !text.is_empty());

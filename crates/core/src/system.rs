@@ -1,11 +1,14 @@
 //! A detector's entry in the program.
 
 use crate::{ConditionsSource, Error, Graph, Parameters, Result};
+use std::ops::RangeInclusive;
 
 /// A detector, or another group of stages with common parameters.
 pub trait System: Sync {
     /// Its section in the parameters, such as `pixel`.
     fn name(&self) -> &'static str;
+    /// The FEDs that send its data.
+    fn feds(&self) -> RangeInclusive<u16>;
     /// The conditions files that it reads.
     fn conditions_files(&self) -> &'static [&'static str];
     /// The tables that it gives when none are named.
@@ -17,28 +20,39 @@ pub trait System: Sync {
 impl Graph {
     /// The graph of all `systems`. A parameter that none of them has is an error.
     pub fn of_systems(systems: &[&dyn System], parameters: &Parameters) -> Result<Self> {
-        let known: Vec<String> = systems.iter().map(|system| system.name().into()).collect();
-        if let Some(name) = parameters.sections().find(|name| !known.iter().any(|k| k == name)) {
-            return Err(Error::Unknown { kind: "parameter section", name: name.into(), known });
-        }
+        parameters.check_sections(systems)?;
         let mut graph = Self::default();
         systems.iter().try_for_each(|system| system.register(&mut graph, parameters))?;
         Ok(graph)
     }
 }
 
+impl Parameters {
+    /// Fails on a section that is not named after one of `systems`.
+    pub fn check_sections(&self, systems: &[&dyn System]) -> Result<()> {
+        let known: Vec<String> = systems.iter().map(|system| system.name().into()).collect();
+        match self.sections().find(|name| !known.iter().any(|known| known == name)) {
+            Some(name) => {
+                Err(Error::Unknown { kind: "parameter section", name: name.into(), known })
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 impl ConditionsSource {
-    /// The default tables of the `systems` that have conditions here. One file is enough, so that
-    /// a missing one is reported and does not switch its detector off.
-    pub fn default_tables(&self, systems: &[&dyn System]) -> Result<Vec<String>> {
+    /// Those of `systems` that have conditions here; at least one. One file is enough, so that a
+    /// missing one is reported and does not switch its detector off.
+    pub fn systems_covered<'a>(&self, systems: &[&'a dyn System]) -> Result<Vec<&'a dyn System>> {
         self.check()?;
-        let present = systems.iter().filter(|s| s.conditions_files().iter().any(|f| self.has(f)));
-        let tables: Vec<_> = present.flat_map(|s| s.default_tables()).map(|&t| t.into()).collect();
-        if tables.is_empty() {
+        let is_covered =
+            |system: &&dyn System| system.conditions_files().iter().any(|f| self.has(f));
+        let covered = Vec::from_iter(systems.iter().copied().filter(is_covered));
+        if covered.is_empty() {
             let wanted: Vec<_> = systems.iter().map(|s| s.conditions_files().join(", ")).collect();
             let folders = self.folders().into();
             return Err(Error::NoConditions { folders, wanted: wanted.join("; or ") });
         }
-        Ok(tables)
+        Ok(covered)
     }
 }

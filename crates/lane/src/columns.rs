@@ -14,18 +14,22 @@ macro_rules! elements {
         /// The type of a column.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum ElementType {
-            $(#[doc = concat!("`", stringify!($type), "`")] $variant),*
+            $(#[doc = concat!("`", stringify!($type), "`")] $variant,)*
+            /// A run of bytes of any length.
+            Binary,
+            /// UTF-8 text.
+            Text,
         }
 
         impl ElementType {
-            /// Bytes per value.
+            /// Bytes per value, or per byte of a value.
             pub fn size(self) -> usize {
-                match self { $(Self::$variant => size_of::<$type>()),* }
+                match self { $(Self::$variant => size_of::<$type>(),)* Self::Binary | Self::Text => 1 }
             }
 
-            /// The type's name in Rust.
+            /// The type's name in the table reference.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => stringify!($type)),* }
+                match self { $(Self::$variant => stringify!($type),)* Self::Binary => "binary", Self::Text => "text" }
             }
         }
 

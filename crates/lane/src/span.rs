@@ -49,6 +49,13 @@ pub struct Out<'a, T> {
 }
 
 impl<T> In<'_, T> {
+    /// No values.
+    pub const EMPTY: Self = Self {
+        start: core::ptr::dangling(),
+        lengths: Lengths { on_device: 0, on_host: 0 },
+        lifetime: PhantomData,
+    };
+
     /// A span of device memory.
     ///
     /// # Safety

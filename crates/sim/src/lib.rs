@@ -9,17 +9,24 @@ mod random;
 mod trajectory;
 
 pub use generator::{BEAM_SIZE, Collision, Generator, Particle};
-pub use random::{EventRng, event_rng, gaussian};
+pub use random::{EventRng, event_rng, gaussian, ionisation};
 pub use trajectory::Trajectory;
 
-use cessy_core::{Graph, Output, RawEvent, Request, System};
+use cessy_core::{Graph, Output, Parameters, RawEvent, Request, Result, System};
 
 /// A system that can make its own input.
 pub trait Simulated: System {
     /// The names and contents of its conditions files, for an ideal detector.
     fn ideal_conditions(&self) -> Vec<(&'static str, Vec<u8>)>;
     /// Adds the stages that respond to the particles, and requests their truth and readout.
-    fn register_simulation(&self, graph: &mut Graph, request: Request, seed: u64) -> Request;
+    /// `parameters` are those of the simulation, not of the reconstruction.
+    fn register_simulation(
+        &self,
+        graph: &mut Graph,
+        request: Request,
+        seed: u64,
+        parameters: &Parameters,
+    ) -> Result<Request>;
     /// Its fragments, for each event of a simulated batch.
     fn readout<'a>(&self, simulated: &'a Output) -> &'a [RawEvent];
     /// Requests what [`summarise`](Self::summarise) needs from the reconstruction.

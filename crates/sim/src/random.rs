@@ -20,3 +20,11 @@ pub fn event_rng(seed: u64, event: u32, purpose: &str) -> EventRng {
 pub fn gaussian(rng: &mut EventRng) -> f64 {
     rng.sample(StandardNormal)
 }
+
+/// The electrons that a fast particle frees along `path` cm of silicon.
+pub fn ionisation(path: f64, rng: &mut EventRng) -> f64 {
+    const MOST_PROBABLE_PER_CM: f64 = 7.2e5;
+    const RELATIVE_WIDTH: f64 = 0.09;
+    // Minus the log of a squared Gaussian has the Moyal distribution, a stand-in for Landau's.
+    MOST_PROBABLE_PER_CM * path * (1.0 - RELATIVE_WIDTH * gaussian(rng).powi(2).ln()).min(10.0)
+}

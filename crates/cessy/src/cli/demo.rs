@@ -23,7 +23,7 @@ impl Demo {
     pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
         let mut job = Job::new(Vec::<PathBuf>::new());
         self.processor.apply(&mut job)?;
-        let simulation = self.beam.simulation(EVENTS);
+        let simulation = self.beam.simulation(EVENTS)?;
         let sample = simulation.sample()?;
         let bytes: usize = sample.events.iter().map(|event| event.bytes()).sum();
         let (collisions, kilobytes) = (simulation.collisions, bytes / EVENTS as usize / 1000);

@@ -82,7 +82,8 @@ pub struct JobOptions {
     /// [default: the input's folder and its conditions/]
     #[arg(long, value_name = "DIR")]
     conditions: Vec<PathBuf>,
-    /// The tables to make, besides `events` [default: pixel_rechits,pixel_errors]
+    /// The tables to make, besides `events` [default: the hits, clusters and errors of every
+    /// detector with both conditions and input]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tables: Vec<String>,
     /// Keep only these columns, and `event`, in the tables that have them; each is `column` or

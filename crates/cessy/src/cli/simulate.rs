@@ -17,11 +17,21 @@ pub struct Beam {
     /// Another seed gives other events
     #[arg(long, default_value_t = Simulation::default().seed)]
     seed: u64,
+    /// The detectors to simulate: pixel, strip [default: all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    systems: Vec<String>,
+    /// A parameter of the simulation, such as strip.mode=0xa; repeatable
+    #[arg(long, value_name = "SYSTEM.KEY=VALUE")]
+    set: Vec<String>,
 }
 
 impl Beam {
-    pub fn simulation(&self, events: u32) -> Simulation {
-        Simulation { events, collisions: self.collisions, seed: self.seed, ..Simulation::default() }
+    pub fn simulation(&self, events: u32) -> anyhow::Result<Simulation> {
+        let (collisions, seed, systems) = (self.collisions, self.seed, self.systems.clone());
+        let mut simulation =
+            Simulation { events, collisions, seed, systems, ..Simulation::default() };
+        self.set.iter().try_for_each(|assignment| simulation.parameters.set(assignment))?;
+        Ok(simulation)
     }
 }
 
@@ -45,7 +55,7 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
-        let mut simulation = self.beam.simulation(self.events);
+        let mut simulation = self.beam.simulation(self.events)?;
         simulation.threads = self.threads.unwrap_or(simulation.threads);
         let progress = report::progress(self.events.into(), |totals| totals.events);
         let totals = simulation.write(&self.output, self.overwrite, progress)?;

@@ -4,10 +4,10 @@ mod cuda;
 
 use crate::graph::Wanted;
 use crate::memory::{Buffer, Heap, Pool};
-use crate::{Array, Columns, Device, Product, Result};
+use crate::{Array, Columns, Device, Product, Result, Table};
 use bytemuck::Pod;
 use cessy_lane::scan::{ScanByEvent, SumByEvent};
-use cessy_lane::{Kernel, Row, emulator};
+use cessy_lane::{In, Kernel, Out, Row, emulator};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -172,6 +172,31 @@ impl Gpu {
         let kernel = ScanByEvent { counts, per_event, totals: totals.read(), starts, event_starts };
         self.launch(PTX, events, kernel)?;
         Ok(scan)
+    }
+
+    /// Waits for the totals of `scans`, to size buffers for which the host knows no good bound.
+    pub fn totals<const N: usize>(&self, scans: [&Scan; N]) -> Result<[usize; N]> {
+        let starts = self.download(scans.map(|scan| scan.event_starts.buffer.clone()))?;
+        Ok(std::array::from_fn(|i| {
+            starts[i].values::<u32>().last().map_or(0, |&total| total as usize)
+        }))
+    }
+
+    /// A table whose `parts`, equally many per event, give unknown numbers of rows.
+    /// `launch(counts, starts, columns)` runs twice: with no `starts` to fill in each part's count,
+    /// then to write each part's rows from its start on.
+    pub fn count_then_write<R: Row>(
+        &self,
+        events: usize,
+        parts: usize,
+        launch: impl Fn(Out<u32>, In<u32>, &mut Columns<R, Device>) -> Result<()>,
+    ) -> Result<Table<R, Device>> {
+        let mut counts = self.array(parts)?;
+        launch(counts.write(), In::EMPTY, &mut self.columns(0)?)?;
+        let scan = self.scan(&counts, events)?;
+        let mut columns = self.columns(self.totals([&scan])?[0])?;
+        launch(counts.write(), scan.starts.read(), &mut columns)?;
+        Ok(Table { event_starts: scan.event_starts, columns })
     }
 
     /// Copies device buffers into pinned memory, and waits once for all of them.

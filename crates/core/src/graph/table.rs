@@ -42,11 +42,18 @@ pub(crate) enum Source<V> {
     Stored(usize),
     /// `values[key]`, where `key` is a stored `u16` column.
     Lookup { key: usize, values: V },
+    /// `texts[key]`, where `key` is a stored `u8` column.
+    Text { key: usize, texts: &'static [&'static str] },
+    /// A stored buffer, cut into pieces by the stored `u16` column `lengths`.
+    Bytes { lengths: usize, values: usize },
 }
 
 type LookupValues = Arc<dyn Fn(&Store) -> Array<u32> + Send + Sync>;
-/// Gives the event starts on the host, and all stored columns: on the GPU if one is passed.
-pub(crate) type Parts = fn(&Store, Option<&Gpu>) -> Result<(Array<u32>, Vec<Buffer>)>;
+/// Gives the event starts on the host, and all stored buffers: on the GPU if one is passed.
+pub(crate) type Parts =
+    Arc<dyn Fn(&Store, Option<&Gpu>) -> Result<(Array<u32>, Vec<Buffer>)> + Send + Sync>;
+/// A column's name and description.
+type Label = (&'static str, &'static str);
 
 /// A table on offer.
 pub struct TableDefinition {
@@ -58,6 +65,7 @@ pub struct TableDefinition {
     pub(crate) lookup_conditions: Vec<Key>,
     pub(crate) sources: Vec<(ColumnInfo, Source<LookupValues>)>,
     pub(crate) parts: Parts,
+    buffers: usize,
 }
 
 impl TableDefinition {
@@ -75,32 +83,94 @@ impl TableDefinition {
                 Ok((starts, filled.buffers))
             }
         };
-        Self { name, doc, product: Key::of::<P>(), lookup_conditions: Vec::new(), sources, parts }
+        Self {
+            name,
+            doc,
+            product: Key::of::<P>(),
+            lookup_conditions: Vec::new(),
+            sources,
+            parts: Arc::new(parts),
+            buffers: P::Row::COLUMNS.len(),
+        }
     }
 
-    /// Adds the `u32` column `name` after the column `key`, as `values(conditions)[key]`. It is
+    /// Adds a `u32` column after the column `key`, as `values(conditions)[key]`. It is
     /// only computed when a file or a caller needs it.
     ///
     /// # Panics
     /// If `key` is not a stored `u16` column.
     pub fn lookup<C: Product>(
         &mut self,
-        (name, doc): (&'static str, &'static str),
+        label: Label,
         key: &str,
         values: fn(&C) -> Array<u32>,
     ) -> &mut Self {
+        let (place, key) = self.stored(key, ElementType::U16);
+        let values: LookupValues = Arc::new(move |store| values(store.on_host()));
+        self.lookup_conditions.push(Key::of::<C>());
+        self.insert(place + 1, label, ElementType::U32, Source::Lookup { key, values })
+    }
+
+    /// Likewise adds a text column, as `texts[key]` for a stored `u8` column.
+    pub fn text(&mut self, label: Label, key: &str, texts: &'static [&'static str]) -> &mut Self {
+        let (place, key) = self.stored(key, ElementType::U8);
+        self.insert(place + 1, label, ElementType::Text, Source::Text { key, texts })
+    }
+
+    /// Adds a binary column at the end. The product holds the bytes of all rows end to end, and
+    /// the stored `u16` column `lengths` says how many each row has.
+    pub fn bytes<P: Product>(
+        &mut self,
+        label: Label,
+        lengths: &str,
+        on_host: fn(&P) -> &Array<u8>,
+        on_device: fn(&OnDevice<P>) -> &Array<u8, Device>,
+    ) -> &mut Self {
+        let source = Source::Bytes {
+            lengths: self.stored(lengths, ElementType::U16).1,
+            values: self.buffers,
+        };
+        let other_parts = self.parts.clone();
+        self.buffers += 1;
+        self.parts = Arc::new(move |store, gpu| {
+            let (event_starts, mut buffers) = other_parts(store, gpu)?;
+            buffers.push(match gpu {
+                None => on_host(store.on_host()).buffer.clone(),
+                Some(_) => on_device(store.on_device::<P>()).buffer.clone(),
+            });
+            Ok((event_starts, buffers))
+        });
+        self.insert(self.sources.len(), label, ElementType::Binary, source)
+    }
+
+    /// Leaves a column out, such as a key that means nothing outside the program.
+    pub fn hide(&mut self, name: &str) -> &mut Self {
+        self.sources.retain(|(info, _)| info.name != name);
+        self
+    }
+
+    /// A stored column's place among all columns, and its number.
+    fn stored(&self, name: &str, element: ElementType) -> (usize, usize) {
         let found =
             self.sources.iter().enumerate().find_map(|(place, (info, source))| match source {
-                Source::Stored(stored) if info.name == key && info.element == ElementType::U16 => {
-                    Some((place, *stored))
+                Source::Stored(number) if info.name == name && info.element == element => {
+                    Some((place, *number))
                 }
                 _ => None,
             });
-        let (place, key) = found.expect("the key of a lookup is a stored u16 column");
-        let values: LookupValues = Arc::new(move |store| values(store.on_host()));
-        let info = ColumnInfo { name, element: ElementType::U32, unit: "", doc };
-        self.sources.insert(place + 1, (info, Source::Lookup { key, values }));
-        self.lookup_conditions.push(Key::of::<C>());
+        found.unwrap_or_else(|| {
+            panic!("{} has no stored {} column {name}", self.name, element.name())
+        })
+    }
+
+    fn insert(
+        &mut self,
+        place: usize,
+        (name, doc): Label,
+        element: ElementType,
+        source: Source<LookupValues>,
+    ) -> &mut Self {
+        self.sources.insert(place, (ColumnInfo { name, element, unit: "", doc }, source));
         self
     }
 

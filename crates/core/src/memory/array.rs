@@ -128,11 +128,17 @@ impl<T: Pod, M: Memory> Array<T, M> {
     }
 }
 
+impl<T: Pod> Array<T> {
+    /// Zeros outside any worker's pool, for conditions.
+    pub fn zeros(len: usize) -> Self {
+        Self::new(&Pool::new(super::Heap), len).expect("the heap does not return errors")
+    }
+}
+
 impl<T: Pod> From<&[T]> for Array<T> {
     /// A copy outside any worker's pool, for conditions.
     fn from(values: &[T]) -> Self {
-        let pool = Pool::new(super::Heap);
-        let mut array = Self::new(&pool, values.len()).expect("the heap does not return errors");
+        let mut array = Self::zeros(values.len());
         array.copy_from_slice(values);
         array
     }

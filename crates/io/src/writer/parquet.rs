@@ -62,7 +62,7 @@ pub(super) struct ParquetFile {
 struct Filling {
     group: usize,
     batches: Vec<TableData>,
-    rows: usize,
+    bytes: usize,
 }
 
 /// The work of encoding one column of one row group.
@@ -97,20 +97,18 @@ impl ParquetFile {
 
     /// Adds rows. If they fill a row group, returns the work of encoding it.
     pub fn append(&self, table: &TableData) -> Result<Vec<Encoding>> {
-        let row_bytes: usize =
-            self.schema.fields().iter().filter_map(|f| f.data_type().primitive_width()).sum();
         let mut filling = self.filling.lock();
-        filling.rows += table.rows();
+        // `event` is not stored, but is written.
+        filling.bytes += table.stored_bytes() + size_of::<u32>() * table.rows();
         filling.batches.push(table.clone());
-        let full =
-            filling.rows * row_bytes >= GROUP_BYTES || filling.batches.len() >= GROUP_BATCHES;
+        let full = filling.bytes >= GROUP_BYTES || filling.batches.len() >= GROUP_BATCHES;
         drop(filling);
         if full { self.end_row_group() } else { Ok(Vec::new()) }
     }
 
     pub fn end_row_group(&self) -> Result<Vec<Encoding>> {
         let mut filling = self.filling.lock();
-        if filling.rows == 0 {
+        if filling.batches.is_empty() {
             return Ok(Vec::new());
         }
         let next = Filling { group: filling.group + 1, ..Filling::default() };

@@ -19,6 +19,7 @@ pub use unpack::Unpacked;
 
 use crate::physics::digi::{DataError, Digi};
 use cessy_core::{Graph, Parameters, Ptx, Result, System, Table};
+use std::ops::RangeInclusive;
 
 const PTX: Ptx = Ptx { name: "pixel", text: include_str!("../../kernels.ptx") };
 const DET_ID: (&str, &str) = ("det_id", "CMS's identifier of the module.");
@@ -29,6 +30,10 @@ pub struct Pixel;
 impl System for Pixel {
     fn name(&self) -> &'static str {
         "pixel"
+    }
+
+    fn feds(&self) -> RangeInclusive<u16> {
+        conditions::cabling::FED_IDS
     }
 
     fn conditions_files(&self) -> &'static [&'static str] {

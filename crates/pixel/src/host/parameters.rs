@@ -1,6 +1,6 @@
 //! The `pixel` section of the parameters.
 
-use cessy_core::{Error, Result};
+use cessy_core::{Result, check_range};
 use serde::{Deserialize, Serialize};
 
 /// Whether the gains still need converting from VCAL units to electrons.
@@ -51,18 +51,10 @@ impl Default for PixelParameters {
 
 impl PixelParameters {
     pub(super) fn checked(self) -> Result<Self> {
-        let (gains, offsets) = (1e-3..=1e6, -1e6..=1e6);
-        for (name, value, range) in [
-            ("vcal_gain", self.vcal_gain, &gains),
-            ("vcal_gain_layer1", self.vcal_gain_layer1, &gains),
-            ("vcal_offset", self.vcal_offset, &offsets),
-            ("vcal_offset_layer1", self.vcal_offset_layer1, &offsets),
-        ] {
-            if !range.contains(&value) {
-                let cause = format!("{value} is not between {} and {}", range.start(), range.end());
-                return Err(Error::BadParameter { origin: format!("pixel.{name}"), cause });
-            }
-        }
+        check_range("pixel.vcal_gain", self.vcal_gain, 1e-3..=1e6)?;
+        check_range("pixel.vcal_gain_layer1", self.vcal_gain_layer1, 1e-3..=1e6)?;
+        check_range("pixel.vcal_offset", self.vcal_offset, -1e6..=1e6)?;
+        check_range("pixel.vcal_offset_layer1", self.vcal_offset_layer1, -1e6..=1e6)?;
         Ok(self)
     }
 }

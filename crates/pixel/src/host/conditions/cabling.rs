@@ -1,17 +1,17 @@
 //! `fedIds.bin` and `cablingMap.bin`: which chip each FED, link and chip number stands for.
 
 use super::geometry::{self, DetId};
-use super::image::{Image, ensure};
+use super::image::Image;
 use crate::physics::cluster::MODULES_PER_FED;
 use crate::physics::topology::{CHIPS, MODULES};
 use crate::physics::word::{Chip, ROCS, SLOTS};
-use cessy_core::{ConditionsFile, Result};
+use cessy_core::{ConditionsFile, Result, ensure};
 use std::ops::RangeInclusive;
 
 pub const FEDS_FILE: &str = "fedIds.bin";
 pub const FILE: &str = "cablingMap.bin";
 
-pub const FED_IDS: RangeInclusive<u32> = 1200..=1349;
+pub const FED_IDS: RangeInclusive<u16> = 1200..=1349;
 const FILE_SLOTS: usize = 57_600;
 const UNCONNECTED: u32 = 9999;
 /// After the count of slots in use, up to a multiple of 128 bytes.
@@ -30,7 +30,7 @@ pub struct Cable {
 
 /// The place in the file of a FED's slot 0.
 fn first_slot(fed: u32) -> usize {
-    (fed - FED_IDS.start()) as usize * (SLOTS - 1)
+    (fed - u32::from(*FED_IDS.start())) as usize * (SLOTS - 1)
 }
 
 pub struct Cabling {
@@ -45,7 +45,11 @@ pub fn parse_feds(file: &ConditionsFile) -> Result<Vec<u16>> {
     image.finish()?;
     ensure!(file, !feds.is_empty(), "it lists no FED");
     for (i, fed) in feds.iter().enumerate() {
-        ensure!(file, FED_IDS.contains(fed), "FED {fed} is outside the pixel range, {FED_IDS:?}");
+        ensure!(
+            file,
+            u16::try_from(*fed).is_ok_and(|fed| FED_IDS.contains(&fed)),
+            "FED {fed} is outside the pixel range, {FED_IDS:?}"
+        );
         ensure!(file, !feds[..i].contains(fed), "FED {fed} is listed twice");
     }
     Ok(feds.into_iter().map(|fed| fed as u16).collect())

@@ -1,10 +1,10 @@
 //! `gain.bin`: a gain and a pedestal for each half of each column.
 
-use super::image::{Image, ensure, plausible};
+use super::image::{Image, plausible};
 use crate::physics::charge::{Calibration, Line};
 use crate::physics::topology::{Axis, CHIP_ROWS, Cols, MODULES};
 use bytemuck::{Pod, Zeroable};
-use cessy_core::{ConditionsFile, Result};
+use cessy_core::{ConditionsFile, Result, ensure};
 
 pub const FILE: &str = "gain.bin";
 

@@ -1,10 +1,10 @@
 //! `cpefast.bin` and `beamspot.bin`: where the modules and the beam are.
 
-use super::image::{Image, ensure, plausible};
+use super::image::{Image, plausible};
 use crate::physics::hit::{AxisGeometry, MeanGeometry, Module};
 use crate::physics::topology::{LAYER_1_END, LAYER_STARTS, LAYERS, MODULES};
 use bytemuck::{Pod, Zeroable, bytes_of};
-use cessy_core::{ConditionsFile, Result};
+use cessy_core::{ConditionsFile, Result, ensure};
 use glam::Mat3;
 
 pub const FILE: &str = "cpefast.bin";

@@ -1,7 +1,7 @@
 //! Reading files that are memory images of C structs.
 
 use bytemuck::Pod;
-use cessy_core::{ConditionsFile, Result};
+use cessy_core::{ConditionsFile, Result, ensure};
 
 /// No length or calibration constant comes near this, and below it no formula overflows.
 const LARGEST_VALUE: f32 = 1e6;
@@ -54,14 +54,3 @@ pub(super) fn plausible(values: &impl Pod) -> bool {
     let floats: &[f32] = bytemuck::cast_slice(bytemuck::bytes_of(values));
     floats.iter().all(|value| value.abs() <= LARGEST_VALUE)
 }
-
-/// Returns an error that names the file unless the condition holds.
-macro_rules! ensure {
-    ($file:expr, $condition:expr, $($cause:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($file.error(format!($($cause)+)));
-        }
-    };
-}
-pub(super) use ensure;

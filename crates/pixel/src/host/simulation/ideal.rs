@@ -127,7 +127,7 @@ fn mean_geometry(records: &[Record]) -> MeanGeometry {
 fn cables(records: &[Record]) -> Vec<Cable> {
     const LINKS_AND_MODULES: [(u32, usize); 10] =
         [(8, 4), (4, 12), (2, 22), (2, 24), (2, 23), (2, 23), (2, 23), (2, 23), (2, 23), (2, 23)];
-    let (mut cables, mut feds) = (Vec::new(), FED_IDS);
+    let (mut cables, mut feds) = (Vec::new(), FED_IDS.map(u32::from));
     for (&[first, end], (links, modules)) in LAYER_STARTS.array_windows().zip(LINKS_AND_MODULES) {
         for (group, fed) in records[first as usize..end as usize].chunks(modules).zip(&mut feds) {
             for (place, record) in (0..).zip(group) {

@@ -12,7 +12,7 @@ pub use packer::{Packer, RawPixel};
 pub use summary::Accuracy;
 
 use super::{Hits, Pixel};
-use cessy_core::{Graph, Output, RawEvent, Request, Table};
+use cessy_core::{Graph, Output, Parameters, RawEvent, Request, Result, System, Table};
 use cessy_sim::Simulated;
 use std::sync::Arc;
 
@@ -39,6 +39,10 @@ cessy_lane::columns! {
 /// The pixel fragments of each event of a batch.
 struct Readout(Vec<RawEvent>);
 
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoParameters {}
+
 const TRUTH_TABLE: &str = "truth_pixel_hits";
 
 impl Simulated for Pixel {
@@ -46,12 +50,19 @@ impl Simulated for Pixel {
         ideal::files()
     }
 
-    fn register_simulation(&self, graph: &mut Graph, request: Request, seed: u64) -> Request {
+    fn register_simulation(
+        &self,
+        graph: &mut Graph,
+        request: Request,
+        seed: u64,
+        parameters: &Parameters,
+    ) -> Result<Request> {
+        parameters.section::<NoParameters>(self.name())?;
         graph.host_stage(response::ResponseStage::new(seed));
         let doc =
             "One row for each crossing of a sensor, by particle and then from the inside out.";
         graph.table::<Table<TrueHit>>(TRUTH_TABLE, doc);
-        request.tables([TRUTH_TABLE]).product::<Table<TrueHit>>().product::<Arc<Readout>>()
+        Ok(request.tables([TRUTH_TABLE]).product::<Table<TrueHit>>().product::<Arc<Readout>>())
     }
 
     fn readout<'a>(&self, simulated: &'a Output) -> &'a [RawEvent] {

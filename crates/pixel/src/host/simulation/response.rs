@@ -8,16 +8,13 @@ use crate::physics::hit::{AxisGeometry, Module};
 use crate::physics::topology::{Axis, CHIP_ROWS, Cols, LAYER_1_END, LAYER_STARTS, Rows};
 use cessy_core::{Cpu, HostInputs, RawEvents, Result, Stage, Table};
 use cessy_lane::Scalar;
-use cessy_sim::{Collision, EventRng, Particle, Trajectory, event_rng, gaussian};
+use cessy_sim::{Collision, EventRng, Particle, Trajectory, event_rng, gaussian, ionisation};
 use glam::{DMat3, DVec3, Mat3, Vec3};
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 /// The material of a layer, in radiation lengths.
 const LAYER_THICKNESS: f64 = 0.02;
-/// The most probable ionisation, in electrons per cm, and the Landau width relative to it.
-const IONISATION: f64 = 7.2e5;
-const LANDAU_WIDTH: f64 = 0.09;
 /// The charge is left in steps of this length, each moved by the diffusion. In cm.
 const STEP: f64 = 0.0015;
 const DIFFUSION: f64 = 0.0005;
@@ -136,15 +133,13 @@ impl Detector<'_> {
         let path = direction / direction.z * f64::from(module.thickness);
         let drift = -DVec3::new(module.x.charge_width.into(), module.y.charge_width.into(), 0.0);
         let steps = (path.length() / STEP).ceil();
-        // Minus the log of a squared Gaussian has the Moyal distribution, a stand-in for Landau's.
-        let landau = (1.0 - LANDAU_WIDTH * gaussian(&mut self.rng).powi(2).ln()).min(10.0);
+        let charge = ionisation(path.length(), &mut self.rng) / steps;
         for step in 0..steps as u32 {
             let depth = (f64::from(step) + 0.5) / steps;
             let arrival = local + path * (depth - 0.5) + drift * depth;
             let row = pixel_at::<Rows>(&module.x, arrival.x + DIFFUSION * gaussian(&mut self.rng));
             let col = pixel_at::<Cols>(&module.y, arrival.y + DIFFUSION * gaussian(&mut self.rng));
             if let Some((row, col)) = row.zip(col) {
-                let charge = IONISATION * landau * path.length() / steps;
                 *self.charges.entry((index, col, row)).or_default() += charge;
             }
         }

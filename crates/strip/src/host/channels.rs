@@ -1,0 +1,132 @@
+//! Raw data to the places of the channels.
+
+use super::frame::Frame;
+use super::{Constants, PTX, StripConditions};
+use crate::kernels::{FindChannels, Samples};
+use crate::physics::cabling::FED_SLOTS;
+use crate::physics::channel::Channel;
+use crate::physics::payload::Payload;
+use cessy_core::{
+    Array, Cpu, Device, DeviceInputs, Gpu, GpuStage, HostInputs, Memory, RawEvents, Result,
+    SimdLevel, Stage, product,
+};
+use cessy_lane::{THREADS, dispatch};
+
+product! {
+    /// The channels of a batch that are fit to decode.
+    pub struct Channels<M> {
+        /// Events in the batch.
+        pub events: usize,
+        /// The payloads of all FEDs, end to end, with their bytes in logical order.
+        pub bytes: Array<u8, M>,
+        /// By event and row.
+        pub channels: Array<Channel, M>,
+        /// By event and slot, why a FED was dropped or a channel skipped.
+        pub faults: Array<u8, M>,
+    }
+}
+
+impl<M: Memory> Channels<M> {
+    pub(super) fn samples<'a>(&'a self, conditions: &'a StripConditions<M>) -> Samples<'a> {
+        let (bytes, channels) = (self.bytes.read(), self.channels.read());
+        Samples { events: self.events as u32, bytes, channels, tables: conditions.tables() }
+    }
+
+    fn finder<'a>(
+        &'a mut self,
+        payloads: &'a Array<Payload, M>,
+        conditions: &'a StripConditions<M>,
+    ) -> FindChannels<'a> {
+        FindChannels {
+            payloads: payloads.read(),
+            bytes: self.bytes.read(),
+            slot_rows: conditions.slot_rows.read(),
+            rows: conditions.connections.len() as u32,
+            channels: self.channels.write(),
+            faults: self.faults.write(),
+        }
+    }
+}
+
+/// The buffers of a batch, by event and FED, absent ones included.
+struct Frames<'a> {
+    frames: Vec<Frame<'a>>,
+    bytes: usize,
+}
+
+impl<'a> Frames<'a> {
+    fn check(raw: &'a RawEvents, constants: &Constants) -> Self {
+        let (mut frames, mut bytes) =
+            (Vec::with_capacity(raw.events().len() * constants.feds.len()), 0);
+        for event in raw.events() {
+            for &fed in &constants.feds {
+                let mut frame = Frame::check(event.fragment(fed), constants.check_apv_address);
+                frame.payload.start = bytes as u32;
+                bytes += size_of_val(frame.words);
+                frame.payload.end = bytes as u32;
+                frames.push(frame);
+            }
+        }
+        Self { frames, bytes }
+    }
+
+    fn payloads(&self) -> Vec<Payload> {
+        self.frames.iter().map(|frame| frame.payload).collect()
+    }
+
+    /// Copying and putting the bytes in order cost no more than copying alone.
+    fn copy_to(&self, bytes: &mut [u8], simd: SimdLevel) {
+        dispatch!(simd, _ => for Frame { payload, words, order } in &self.frames {
+            let out = bytes[payload.start as usize..payload.end as usize].as_chunks_mut().0;
+            for (out, &word) in out.iter_mut().zip(*words) {
+                *out = order.payload(word).to_le_bytes();
+            }
+        });
+    }
+}
+
+pub(super) struct ChannelStage;
+
+impl Stage for ChannelStage {
+    type Inputs = (RawEvents, StripConditions);
+    type Outputs = Channels;
+
+    fn run_cpu(&self, cpu: &Cpu, (raw, conditions): HostInputs<'_, Self>) -> Result<Channels> {
+        let (events, frames) = (raw.events().len(), Frames::check(raw, &conditions.constants));
+        let payloads = cpu.copy(&frames.payloads())?;
+        let mut out = Channels {
+            events,
+            bytes: cpu.array(frames.bytes)?,
+            channels: cpu.zeros(events * conditions.connections.len())?,
+            faults: cpu.zeros(payloads.len() * FED_SLOTS)?,
+        };
+        frames.copy_to(&mut out.bytes, cpu.simd());
+        let finder = out.finder(&payloads, conditions);
+        (0..payloads.len()).for_each(|index| finder.payload(index));
+        Ok(out)
+    }
+}
+
+impl GpuStage for ChannelStage {
+    fn run_gpu(
+        &self,
+        gpu: &Gpu,
+        (raw, conditions): DeviceInputs<'_, Self>,
+    ) -> Result<Channels<Device>> {
+        let (events, frames) = (raw.events().len(), Frames::check(raw, &conditions.constants));
+        let payloads = gpu.upload(&frames.payloads())?;
+        let mut out = Channels {
+            events,
+            bytes: gpu
+                .upload_with(frames.bytes, |staging| frames.copy_to(staging, SimdLevel::best()))?,
+            channels: gpu.zeros(events * conditions.connections.len())?,
+            faults: gpu.zeros(payloads.len() * FED_SLOTS)?,
+        };
+        gpu.launch(
+            PTX,
+            payloads.len().div_ceil(THREADS as usize),
+            out.finder(&payloads, conditions),
+        )?;
+        Ok(out)
+    }
+}

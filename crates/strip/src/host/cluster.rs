@@ -1,0 +1,125 @@
+//! Channels to clusters.
+
+use super::clusterizer::{Clusterizer, Destination};
+use super::{Channels, PTX, StripConditions};
+use crate::kernels::Clusterize;
+use crate::physics::cluster::Cluster;
+use cessy_core::{
+    Array, Cpu, Device, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HasTable, HostInputs, Result,
+    Stage, Table, product,
+};
+use cessy_lane::{In, THREADS};
+
+product! {
+    /// The clusters of a batch.
+    pub struct Clusters<M> {
+        /// The clusters, by event, module and first strip.
+        pub table: Table<Cluster, M>,
+        /// The amplitudes of all clusters, end to end.
+        pub amplitudes: Array<u8, M>,
+    }
+}
+
+product! {
+    /// What only decoding finds.
+    pub struct RunFaults<M> {
+        /// By event and slot, why a channel was cut short.
+        pub faults: Array<u8, M>,
+    }
+}
+
+impl HasTable for Clusters {
+    type Row = Cluster;
+    fn table(&self) -> &Table<Cluster> {
+        &self.table
+    }
+    fn device_table(clusters: &Clusters<Device>) -> &Table<Cluster, Device> {
+        &clusters.table
+    }
+}
+
+pub(super) struct ClusterStage;
+
+impl Stage for ClusterStage {
+    type Inputs = (Channels, StripConditions);
+    type Outputs = (Clusters, RunFaults);
+
+    fn run_cpu(
+        &self,
+        cpu: &Cpu,
+        (channels, conditions): HostInputs<'_, Self>,
+    ) -> Result<Self::Outputs> {
+        // Two clusters need at least three bytes.
+        let mut columns = cpu.columns::<Cluster>(channels.bytes.len() * 2 / 3 + 1)?;
+        let (mut event_starts, mut faults) =
+            (cpu.zeros(channels.events + 1)?, cpu.zeros(channels.faults.len())?);
+        let amplitudes =
+            cpu.with_scratch(|(clusterizer, amplitudes): &mut (Clusterizer, Vec<u8>)| {
+                let mut out =
+                    Destination { clusters: &mut columns, rows: 0, amplitudes, amplitudes_used: 0 };
+                let by_event = channels.channels.chunks(conditions.connections.len());
+                for (event, (rows, faults)) in
+                    by_event.zip(faults.chunks_mut(conditions.slot_rows.len())).enumerate()
+                {
+                    clusterizer.event(
+                        cpu.simd(),
+                        conditions,
+                        (&channels.bytes, rows),
+                        faults,
+                        &mut out,
+                    );
+                    event_starts[event + 1] = out.rows as u32;
+                }
+                cpu.copy(&out.amplitudes[..out.amplitudes_used])
+            })?;
+        columns.truncate(event_starts[channels.events] as usize);
+        Ok((Clusters { table: Table { event_starts, columns }, amplitudes }, RunFaults { faults }))
+    }
+}
+
+impl GpuStage for ClusterStage {
+    fn run_gpu(
+        &self,
+        gpu: &Gpu,
+        (channels, conditions): DeviceInputs<'_, Self>,
+    ) -> Result<DeviceOutputs<Self>> {
+        let (samples, mut faults) =
+            (channels.samples(conditions), gpu.zeros(channels.faults.len())?);
+        let (mut cluster_counts, mut amplitude_counts) =
+            (gpu.array(samples.modules())?, gpu.array(samples.modules())?);
+        let mut pass = |counts: [&mut Array<u32, Device>; 2],
+                        starts: [In<u32>; 2],
+                        [rows, bytes]: [usize; 2]| {
+            let (mut columns, mut amplitudes) = (gpu.columns::<Cluster>(rows)?, gpu.array(bytes)?);
+            let ([cluster_counts, amplitude_counts], [cluster_starts, amplitude_starts]) =
+                (counts.map(Array::write), starts);
+            let kernel = Clusterize {
+                samples,
+                cuts: conditions.constants.cuts,
+                slots: conditions.slot_rows.len() as u32,
+                run_faults: faults.write(),
+                cluster_counts,
+                amplitude_counts,
+                cluster_starts,
+                amplitude_starts,
+                clusters: columns.write(),
+                amplitudes: amplitudes.write(),
+            };
+            gpu.launch(PTX, samples.modules().div_ceil(THREADS as usize), kernel)
+                .map(|()| (columns, amplitudes))
+        };
+        pass([&mut cluster_counts, &mut amplitude_counts], [In::EMPTY; 2], [0, 0])?;
+        let (rows, bytes) = (
+            gpu.scan(&cluster_counts, channels.events)?,
+            gpu.scan(&amplitude_counts, channels.events)?,
+        );
+        let (starts, totals) =
+            ([rows.starts.read(), bytes.starts.read()], gpu.totals([&rows, &bytes])?);
+        let (columns, amplitudes) =
+            pass([&mut cluster_counts, &mut amplitude_counts], starts, totals)?;
+        Ok((
+            Clusters { table: Table { event_starts: rows.event_starts, columns }, amplitudes },
+            RunFaults { faults },
+        ))
+    }
+}
