@@ -13,6 +13,8 @@ pub trait Lane: Copy + Neg<Output = Self> {
     fn blend(self, mask: Self::Mask, other: Self) -> Self;
     /// The absolute value.
     fn abs(self) -> Self;
+    /// The lanes where `mask` is set, moved to the front. The rest are arbitrary.
+    fn compress(self, mask: Self::Mask) -> Self;
 }
 
 /// `if mask { yes } else { no }`, lane by lane.
@@ -55,6 +57,8 @@ pub trait Int:
     type Float: Float<Int = Self, Mask = Self::Mask>;
     /// The nearest `f32`.
     fn to_float(self) -> Self::Float;
+    /// The `f32` with these bits.
+    fn bits_to_float(self) -> Self::Float;
 
     /// The unsigned field of `width` bits that starts at bit `lowest`.
     #[inline(always)]
@@ -87,6 +91,10 @@ macro_rules! scalar {
             fn abs(self) -> Self {
                 <$type>::abs(self)
             }
+            #[inline(always)]
+            fn compress(self, _: bool) -> Self {
+                self
+            }
         }
         impl Arithmetic<$type> for $type {
             scalar!(@compare is_eq ==, is_lt <, is_gt >, is_le <=, is_ge >=);
@@ -115,6 +123,10 @@ impl Int for i32 {
     #[inline(always)]
     fn to_float(self) -> f32 {
         self as f32
+    }
+    #[inline(always)]
+    fn bits_to_float(self) -> f32 {
+        f32::from_bits(self as u32)
     }
 }
 

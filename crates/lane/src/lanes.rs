@@ -59,6 +59,24 @@ pub trait Lanes: Copy {
     /// How many lanes are set.
     fn count(self, mask: Self::Mask) -> u32;
 
+    /// The rows from `at` on.
+    #[inline(always)]
+    fn load_float(self, column: &[f32], at: usize) -> Self::Float {
+        self.load(bytemuck::must_cast_slice::<f32, u32>(column), at).bits_to_float()
+    }
+
+    /// `table[index]` in each lane. Every index must be in range.
+    #[inline(always)]
+    fn gather_float(self, table: &[f32], index: Self::Int) -> Self::Float {
+        self.gather(bytemuck::must_cast_slice::<f32, u32>(table), index).bits_to_float()
+    }
+
+    /// `first`, `first + 1` and so on.
+    #[inline(always)]
+    fn counting(self, first: i32) -> Self::Int {
+        self.load(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15], 0) + first
+    }
+
     /// `value` where `mask` is set, else 0.
     #[inline(always)]
     fn when(self, mask: Self::Mask, value: i32) -> Self::Int {

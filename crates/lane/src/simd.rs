@@ -79,7 +79,12 @@ pub trait Registers: Copy {
     type Ints: SimdInt<Self::Simd, Element = i32, Mask = Self::Masks>
         + SimdCvtTruncate<Self::Floats>
         + ops::Neg<Output = Self::Ints>;
-    type Floats: SimdFloat<Self::Simd, Element = f32, Mask = Self::Masks> + SimdCvtFloat<Self::Ints>;
+    type Floats: SimdFloat<
+            Self::Simd,
+            Element = f32,
+            Mask = Self::Masks,
+            ByteVector = <Self::Ints as SimdBase<Self::Simd>>::ByteVector,
+        > + SimdCvtFloat<Self::Ints>;
     type Masks: SimdMask<Self::Simd, Element = i32> + Select<Self::Ints> + Select<Self::Floats>;
     fn simd(self) -> Self::Simd;
 }
@@ -153,6 +158,10 @@ macro_rules! arithmetic {
             fn abs(self) -> Self {
                 Self(self.0.abs())
             }
+            #[inline(always)]
+            fn compress(self, mask: Masks<R>) -> Self {
+                Self(self.0.compress(mask.0))
+            }
         }
         arithmetic!($type, other: Self => other.0);
         arithmetic!($type, other: $scalar => other);
@@ -189,6 +198,10 @@ impl<R: Registers> Int for Ints<R> {
     #[inline(always)]
     fn to_float(self) -> Floats<R> {
         Floats(self.0.to_float())
+    }
+    #[inline(always)]
+    fn bits_to_float(self) -> Floats<R> {
+        Floats(self.0.bitcast())
     }
 }
 

@@ -6,7 +6,7 @@
 
 use crate::physics::cabling::{CHANNEL_STRIPS, FED_SLOTS, NO_ROW, STRIP_BITS, Tables};
 use crate::physics::channel::{Channel, Digi, DigiColumns};
-use crate::physics::cluster::{AMPLITUDE_SHIFT, Candidate, ClusterColumns, Cuts, NOWHERE};
+use crate::physics::cluster::{ClusterColumns, Cuts, NOWHERE, Sums};
 use crate::physics::fault::{DataError, DataErrorColumns, Fault};
 use crate::physics::payload::Payload;
 use cessy_lane::{Block, In, Kernel, Out, Row, Scalar, THREADS, Writing, compact};
@@ -79,7 +79,7 @@ impl Samples<'_> {
         let (event, module) =
             ((index as u32 / modules) as usize, (index as u32 % modules) as usize);
         let channels = &self.channels[event * self.tables.connections.len()..];
-        let rows = self.tables.modules[module].rows.iter().filter(|&&row| row != NO_ROW);
+        let rows = self.tables.modules[module].iter().filter(|&&row| row != NO_ROW);
         (event, rows.map(|&row| (row as usize, channels[row as usize])))
     }
 
@@ -156,15 +156,17 @@ impl Kernel for Clusterize<'_> {
             let (connection, noise) =
                 (tables.connections[row], &tables.noise[row * CHANNEL_STRIPS as usize..]);
             let fault = channel.for_each_sample(&self.samples.bytes, |strip, sample| {
-                let inputs = [strip as i32, sample as u8 as i32, noise[strip as usize].into()];
-                let share = self.cuts.share(Scalar, &connection, inputs);
-                if module.candidate.last < share.reach {
+                let position = (connection.position + strip) as i32;
+                let inputs = [position, sample as u8 as i32, noise[strip as usize].into()];
+                let (sums, reach) =
+                    self.cuts.judge(Scalar, inputs, connection.inverse_gain(Scalar, strip as i32));
+                if module.candidate.last < reach {
                     module.finish_candidate();
-                    module.begin_candidate(share.position);
+                    module.begin_candidate(position);
                 }
-                if share.position != NOWHERE {
-                    module.put_amplitude(share.position, (share.charges >> AMPLITUDE_SHIFT) as u8);
-                    module.candidate.add(share);
+                if sums.last != NOWHERE {
+                    module.put_amplitude(position, sums.charge as u8);
+                    module.candidate.add(sums, false);
                 }
             });
             if fault != Fault::None {
@@ -187,7 +189,7 @@ struct ModuleClusters<'a, 'b> {
     /// What has been kept so far.
     clusters: u32,
     amplitudes: u32,
-    candidate: Candidate,
+    candidate: Sums,
     /// The candidate's first kept position, that of its first amplitude, and how many it has.
     first: i32,
     origin: i32,
@@ -201,7 +203,7 @@ impl<'a, 'b> ModuleClusters<'a, 'b> {
             Some(&[start, end]) => &kernel.amplitudes[start as usize..end as usize],
             _ => &kernel.amplitudes[..0],
         };
-        let (first_row, candidate) = (kernel.cluster_starts.get(index).copied(), Candidate::EMPTY);
+        let (first_row, candidate) = (kernel.cluster_starts.get(index).copied(), Sums::EMPTY);
         Self {
             kernel,
             first_row,
@@ -219,7 +221,7 @@ impl<'a, 'b> ModuleClusters<'a, 'b> {
     fn begin_candidate(&mut self, first: i32) {
         let before = self.kernel.cuts.adjacent_bad(&self.kernel.samples.tables, first, -1);
         (self.candidate, self.first, self.origin, self.written) =
-            (Candidate::EMPTY, first, first - before as i32, 0);
+            (Sums::EMPTY, first, first - before, 0);
     }
 
     /// Writes the amplitude, and zeros in the gap before it. The candidate may yet be dropped; then
@@ -240,15 +242,20 @@ impl<'a, 'b> ModuleClusters<'a, 'b> {
         if self.candidate.last == NOWHERE {
             return;
         }
-        let (cluster, kept) =
-            self.kernel.cuts.finish(&self.kernel.samples.tables, self.first, &self.candidate);
-        if kept {
+        let (cuts, tables) = (&self.kernel.cuts, &self.kernel.samples.tables);
+        let ends = [
+            self.first,
+            self.first - self.origin,
+            cuts.adjacent_bad(tables, self.candidate.last, 1),
+        ];
+        let verdict = cuts.finish(Scalar, tables, ends, self.candidate);
+        if verdict.kept {
             if let Some(first_row) = self.first_row {
-                self.put_amplitude(self.origin + i32::from(cluster.size) - 1, 0);
-                cluster.write(&self.kernel.clusters, (first_row + self.clusters) as usize);
+                self.put_amplitude(self.origin + verdict.size - 1, 0);
+                verdict.write(Scalar, &self.kernel.clusters, (first_row + self.clusters) as usize);
             }
             self.clusters += 1;
-            self.amplitudes += u32::from(cluster.size);
+            self.amplitudes += verdict.size as u32;
         }
     }
 }

@@ -1,25 +1,26 @@
 //! The CPU's clustering.
 //!
 //! Runs and clusters are a few strips long, so a loop over one of them would mispredict its end
-//! every time. Instead, a stretch of whole modules goes through four flat passes that stay in the
-//! cache: list the runs and ask for their noise; judge their samples, a run per SIMD step; add up
-//! the candidates; write the clusters.
+//! every time. Instead, a stretch of whole modules goes through flat passes that stay in the cache:
+//! lay the samples end to end and ask for their noise; fetch that; judge the samples; add up the
+//! candidates; judge those; copy the amplitudes.
 
 use super::StripConditions;
-use crate::physics::cabling::{CHANNEL_STRIPS, PAIRS, STRIP_BITS, Tables};
+use crate::physics::cabling::{CHANNEL_STRIPS, Connection, PAIRS, STRIP_BITS, Tables};
 use crate::physics::channel::{Channel, Encoding, Run};
-use crate::physics::cluster::{AMPLITUDE_SHIFT, Candidate, Cluster, Cuts, NOWHERE, Share};
+use crate::physics::cluster::{Cluster, Cuts, Sums};
 use crate::physics::fault::Fault;
+use bytemuck::Zeroable;
 use cessy_core::{Columns, SimdLevel};
 use cessy_lane::simd::prefetch;
-use cessy_lane::{Lanes, Row, cells, dispatch};
+use cessy_lane::{Arithmetic, Lane, Lanes, Scalar, cells, dispatch, select};
 use std::hint::cold_path;
-use std::ops::Range;
 
 /// A stretch ends with the module that brings it to this many samples.
 const STRETCH: usize = 512;
-/// Amplitudes are copied in pieces of this size.
-const COPY: usize = 16;
+/// Runs and clusters are copied in pieces of this many strips, whatever their length. What goes
+/// past the end is overwritten by the next one.
+pub(super) const COPY: usize = 16;
 /// A power of two, so that masking replaces bounds checks.
 const ROOM: usize = (STRETCH + PAIRS * CHANNEL_STRIPS as usize + COPY).next_power_of_two();
 /// A channel's bytes are asked for this many rows before their use.
@@ -34,49 +35,80 @@ pub(super) struct Destination<'a> {
     pub amplitudes_used: usize,
 }
 
-#[derive(Clone, Copy, Default)]
-struct ListedRun {
-    /// The first sample's place in the noise table, which also gives its row and strip.
-    noise_index: u32,
-    /// Its place in the payload, or in `decoded`.
-    start: u32,
-    count: u16,
-    decoded: bool,
+/// Noise that has been asked for: [`COPY`] entries from `index` on, for the samples from `to` on.
+#[derive(Clone, Copy, Zeroable)]
+struct Fetch {
+    index: u32,
+    to: u32,
+}
+
+/// The noise table, only to prefetch from; a channel's first entry in it; and that channel.
+type Source = (*const u16, u32, Connection);
+
+/// A value for each sample or candidate of a stretch. The spare length takes a SIMD step's spill,
+/// and keeps the lists in different cache sets.
+type List<T> = [T; ROOM + 48];
+
+#[derive(Clone, Copy, Zeroable)]
+struct SumLists {
+    last: List<i32>,
+    samples: List<i32>,
+    charge: List<i32>,
+    moment: List<i32>,
+    variance: List<f32>,
+}
+
+impl SumLists {
+    #[inline(always)]
+    fn load<L: Lanes>(&self, lanes: L, at: usize) -> Sums<L::Int, L::Float> {
+        Sums {
+            last: lanes.load(&self.last, at),
+            samples: lanes.load(&self.samples, at),
+            charge: lanes.load(&self.charge, at),
+            moment: lanes.load(&self.moment, at),
+            variance: lanes.load_float(&self.variance, at),
+        }
+    }
+
+    #[inline(always)]
+    fn store<L: Lanes>(&mut self, lanes: L, at: usize, sums: Sums<L::Int, L::Float>) {
+        lanes.store(cells(&mut self.last), at, sums.last);
+        lanes.store(cells(&mut self.samples), at, sums.samples);
+        lanes.store(cells(&mut self.charge), at, sums.charge);
+        lanes.store(cells(&mut self.moment), at, sums.moment);
+        lanes.store_float(cells(&mut self.variance), at, sums.variance);
+    }
 }
 
 /// One stretch.
+#[derive(Clone, Copy, Zeroable)]
 struct Passes {
-    runs: [ListedRun; ROOM],
-    /// The samples of runs that are not stored as plain bytes.
-    decoded: [u8; ROOM],
-    /// The fields of each sample's [`Share`]. The odd length keeps them in different cache sets.
-    positions: [i32; ROOM + 48],
-    reaches: [i32; ROOM + 48],
-    variances: [f32; ROOM + 48],
-    charges: [i32; ROOM + 48],
-    moments: [i32; ROOM + 48],
-    amplitudes: [u8; ROOM + COPY],
-    /// Empty between stretches. Number 0 takes the dropped samples before the first kept one.
-    candidates: [Candidate; ROOM],
-    first_samples: [u16; ROOM + 1],
+    fetches: List<Fetch>,
+
+    // By sample.
+    positions: List<i32>,
+    samples: List<u8>,
+    entries: List<u16>,
+    inverse_gains: List<f32>,
+    shares: SumLists,
+    reaches: List<i32>,
+    amplitudes: List<u8>,
+
+    // By candidate. Number 0 takes the dropped samples before the first kept one.
+    candidates: SumLists,
+    first_samples: List<i32>,
+    bad_before: List<u8>,
+    bad_after: List<u8>,
+
+    // By cluster: its first sample, or the complement of that unless one copy gives its amplitudes.
+    sources: List<i32>,
 }
 
 pub(super) struct Clusterizer(Box<Passes>);
 
 impl Default for Clusterizer {
     fn default() -> Self {
-        Self(Box::new(Passes {
-            runs: [ListedRun::default(); _],
-            decoded: [0; _],
-            positions: [0; _],
-            reaches: [0; _],
-            variances: [0.0; _],
-            charges: [0; _],
-            moments: [0; _],
-            amplitudes: [0; _],
-            candidates: [Candidate::EMPTY; _],
-            first_samples: [0; _],
-        }))
+        Self(Box::new(Passes::zeroed()))
     }
 }
 
@@ -93,175 +125,234 @@ impl Clusterizer {
         let (passes, tables, cuts) = (&mut *self.0, conditions.tables(), conditions.constants.cuts);
         let mut row = 0;
         while row < channels.len() {
-            let (runs, samples) = passes.list_runs(tables, bytes, channels, &mut row, faults);
-            dispatch!(simd, lanes => passes.judge(lanes, cuts, tables, bytes, runs));
+            let (fetches, samples) = dispatch!(simd, lanes => passes.lay_out(lanes, tables, (bytes, channels), &mut row, faults));
+            dispatch!(simd, _ => passes.fetch_noise(&tables.noise, fetches));
+            dispatch!(simd, lanes => passes.judge(lanes, cuts, samples));
             let candidates = dispatch!(simd, _ => passes.add_up(samples));
-            dispatch!(simd, _ => passes.write_clusters(cuts, tables, (samples, candidates), out));
+            if cuts.max_adjacent_bad > 0 {
+                passes.find_adjacent_bad(cuts, tables, candidates);
+            }
+            let first_row = out.rows;
+            dispatch!(simd, lanes => passes.write_clusters(lanes, cuts, tables, [samples, candidates], out));
+            passes.write_amplitudes(samples, first_row, out);
         }
     }
 }
 
 impl Passes {
-    /// Takes whole modules from `*next_row` on, and returns their numbers of runs and samples.
-    #[inline(never)]
-    fn list_runs(
+    /// Takes whole modules from `*next_row` on, and returns their numbers of fetches and samples.
+    #[inline(always)]
+    fn lay_out<L: Lanes>(
         &mut self,
+        lanes: L,
         tables: Tables,
-        bytes: &[u8],
-        channels: &[Channel],
+        (bytes, channels): (&[u8], &[Channel]),
         next_row: &mut usize,
         faults: &mut [u8],
     ) -> (usize, usize) {
-        let (mut row, mut runs, mut samples) = (*next_row, 0, 0);
-        let module = |row: usize| tables.connections[row].position >> STRIP_BITS;
-        while let Some(&channel) =
-            channels.get(row).filter(|_| samples < STRETCH || module(row) == module(row - 1))
-        {
-            if let Some(later) = channels.get(row + LOOK_AHEAD) {
-                prefetch(bytes.as_ptr().wrapping_add(later.start as usize));
-            }
-            let mut list = |run: Run, start, decoded, samples: &mut usize| {
-                let noise_index = row as u32 * CHANNEL_STRIPS + run.strip;
-                prefetch(tables.noise.as_ptr().wrapping_add(noise_index as usize));
-                self.runs[runs % ROOM] =
-                    ListedRun { noise_index, start, count: run.count as u16, decoded };
-                runs += usize::from(run.count > 0);
-                *samples += run.count as usize;
-            };
+        let (mut row, mut counts) = (*next_row, (0, 0));
+        let connections = &tables.connections[..channels.len()];
+        let module = |row: usize| connections[row].position >> STRIP_BITS;
+        while row < channels.len() && (counts.1 < STRETCH || module(row) == module(row - 1)) {
+            let (channel, connection) = (channels[row], connections[row]);
+            let later = channels[(row + LOOK_AHEAD).min(channels.len() - 1)];
+            prefetch(bytes.as_ptr().wrapping_add(later.start as usize));
             // Zeros are a channel without data, which must not cost a branch of its own.
-            let fault = if channel.encoding.bits <= 8 && channel.encoding.shift == 0 {
-                let plain = Channel { encoding: Encoding::BYTE, ..channel };
-                plain.for_each_run(bytes, |run| list(run, run.start, false, &mut samples))
+            let plain = channel.encoding.bits <= 8 && channel.encoding.shift == 0;
+            let source = (tables.noise.as_ptr(), row as u32 * CHANNEL_STRIPS, connection);
+            let fault = if plain {
+                Channel { encoding: Encoding::BYTE, ..channel }.for_each_run(
+                    bytes,
+                    #[inline(always)]
+                    |run| match bytes[run.start as usize..].first_chunk::<COPY>() {
+                        Some(samples) if run.count <= COPY as u32 => {
+                            self.samples[counts.1 % ROOM..][..COPY].copy_from_slice(samples);
+                            self.place(lanes, source, run.strip, run.count, &mut counts);
+                        }
+                        _ => {
+                            counts = self.lay_out_slowly(source, bytes, Encoding::BYTE, run, counts)
+                        }
+                    },
+                )
             } else {
-                cold_path();
                 channel.for_each_run(bytes, |run| {
-                    for (i, sample) in (0..run.count).zip(&mut self.decoded[samples..]) {
-                        *sample = channel.encoding.sample(bytes, run.start, i) as u8;
-                    }
-                    list(run, samples as u32, true, &mut samples);
+                    counts = self.lay_out_slowly(source, bytes, channel.encoding, run, counts)
                 })
             };
             if fault != Fault::None {
                 cold_path();
-                faults[tables.connections[row].slot as usize] = fault as u8;
+                faults[connection.slot as usize] = fault as u8;
             }
             row += 1;
         }
         *next_row = row;
-        (runs, samples)
+        counts
     }
 
-    /// Spare lanes spill into the next run's samples, which are written later.
+    /// For a run that is long, or not stored as plain bytes.
+    #[cold]
+    #[inline(never)]
+    fn lay_out_slowly(
+        &mut self,
+        source: Source,
+        bytes: &[u8],
+        encoding: Encoding,
+        run: Run,
+        mut counts: (usize, usize),
+    ) -> (usize, usize) {
+        for (i, sample) in (0..run.count).zip(&mut self.samples[counts.1..]) {
+            *sample = encoding.sample(bytes, run.start, i) as u8;
+        }
+        for i in (0..run.count).step_by(COPY) {
+            self.place(
+                Scalar,
+                source,
+                run.strip + i,
+                (run.count - i).min(COPY as u32),
+                &mut counts,
+            );
+        }
+        counts
+    }
+
+    /// Completes up to [`COPY`] samples from `strip` on, but for their noise.
     #[inline(always)]
-    fn judge<L: Lanes>(&mut self, lanes: L, cuts: Cuts, tables: Tables, bytes: &[u8], runs: usize) {
-        const COUNTING: [i32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-        let mut at = 0;
-        for run in &self.runs[..runs] {
-            let source = if run.decoded { &self.decoded } else { bytes };
-            let connection = &tables.connections[(run.noise_index / CHANNEL_STRIPS) as usize];
-            let mut i = 0;
-            loop {
-                let strip =
-                    lanes.load(&COUNTING, 0) + (run.noise_index % CHANNEL_STRIPS) as i32 + i as i32;
-                let sample = lanes.load(source, run.start as usize + i);
-                let entry = lanes.load(&tables.noise, run.noise_index as usize + i);
-                let (share, to) =
-                    (cuts.share(lanes, connection, [strip, sample, entry]), (at + i) % ROOM);
-                lanes.store(cells(&mut self.positions), to, share.position);
-                lanes.store(cells(&mut self.reaches), to, share.reach);
-                lanes.store_float(cells(&mut self.variances), to, share.variance);
-                lanes.store(cells(&mut self.charges), to, share.charges);
-                lanes.store(cells(&mut self.moments), to, share.moment);
-                i += L::WIDTH;
-                if i >= run.count.into() {
-                    break;
-                }
-            }
-            at += usize::from(run.count);
+    fn place<L: Lanes>(
+        &mut self,
+        lanes: L,
+        (noise, first_entry, connection): Source,
+        strip: u32,
+        count: u32,
+        (fetches, samples): &mut (usize, usize),
+    ) {
+        let (index, to) = (first_entry + strip, *samples % ROOM);
+        prefetch(noise.wrapping_add(index as usize));
+        prefetch(noise.wrapping_add(index as usize + COPY - 1));
+        self.fetches[*fetches % ROOM] = Fetch { index, to: to as u32 };
+        for i in steps::<L>(COPY) {
+            let strips = lanes.counting(strip as i32) + i as i32;
+            lanes.store(cells(&mut self.positions), to + i, strips + connection.position as i32);
+            lanes.store_float(
+                cells(&mut self.inverse_gains),
+                to + i,
+                connection.inverse_gain(lanes, strips),
+            );
+        }
+        *fetches += usize::from(count > 0);
+        *samples += count as usize;
+    }
+
+    #[inline(always)]
+    fn fetch_noise(&mut self, noise: &[u16], fetches: usize) {
+        for &Fetch { index, to } in &self.fetches[..fetches] {
+            let entries = &noise[index as usize..index as usize + COPY];
+            self.entries[to as usize % ROOM..][..COPY].copy_from_slice(entries);
         }
     }
 
-    /// Returns the number of the last candidate.
+    #[inline(always)]
+    fn judge<L: Lanes>(&mut self, lanes: L, cuts: Cuts, samples: usize) {
+        for i in steps::<L>(samples) {
+            let inputs = [
+                lanes.load(&self.positions, i),
+                lanes.load(&self.samples, i),
+                lanes.load(&self.entries, i),
+            ];
+            let (share, reach) =
+                cuts.judge(lanes, inputs, lanes.load_float(&self.inverse_gains, i));
+            lanes.store(cells(&mut self.amplitudes), i, share.charge);
+            lanes.store(cells(&mut self.reaches), i, reach);
+            self.shares.store(lanes, i, share);
+        }
+    }
+
+    /// Returns the number of candidates.
     #[inline(always)]
     fn add_up(&mut self, samples: usize) -> usize {
-        let (samples, mut number, mut last) = (samples.min(ROOM), 0, NOWHERE);
-        for i in 0..samples {
-            self.amplitudes[i] = (self.charges[i] >> AMPLITUDE_SHIFT) as u8;
-        }
-        for i in 0..samples {
-            let (position, reach, variance) =
-                (self.positions[i], self.reaches[i], self.variances[i]);
+        let (mut number, mut sums) = (0, Sums::EMPTY);
+        for i in 0..samples.min(ROOM) {
             // Overwritten until the next candidate does start.
-            self.first_samples[number + 1] = i as u16;
-            number = (number + usize::from(last < reach)) % ROOM;
-            last = last.max(position);
-            let share = Share {
-                position,
-                reach,
-                variance,
-                charges: self.charges[i],
-                moment: self.moments[i],
-            };
-            self.candidates[number].add(share);
+            self.first_samples[number + 1] = i as i32;
+            let starts = sums.last < self.reaches[i];
+            number = (number + usize::from(starts)) % ROOM;
+            sums.add(self.shares.load(Scalar, i), starts);
+            self.candidates.store(Scalar, number, sums);
         }
         number
     }
 
-    #[inline(always)]
-    fn write_clusters(
-        &mut self,
-        cuts: Cuts,
-        tables: Tables,
-        (samples, candidates): (usize, usize),
-        out: &mut Destination,
-    ) {
-        let (clusters, mut row, mut used) = (out.clusters.write(), out.rows, out.amplitudes_used);
-        for number in 1..(candidates + 1).min(ROOM) {
-            let candidate = std::mem::replace(&mut self.candidates[number], Candidate::EMPTY);
-            let first = usize::from(self.first_samples[number]) % ROOM;
-            let (cluster, kept) = cuts.finish(&tables, self.positions[first], &candidate);
-            // Writing first saves a branch: a cluster that is not kept is overwritten.
-            cluster.write(&clusters, row);
-            let (size, last) =
-                (usize::from(cluster.size), (first + usize::from(cluster.size) - 1) % ROOM);
-            let is_copy = size <= COPY && last < samples && self.positions[last] == candidate.last;
-            match out.amplitudes.get_mut(used..used + COPY) {
-                Some(space) if is_copy => space.copy_from_slice(&self.amplitudes[first..][..COPY]),
-                _ => self.spread_amplitudes(
-                    first..samples,
-                    &cluster,
-                    candidate.last,
-                    out.amplitudes,
-                    used,
-                ),
-            }
-            row += usize::from(kept);
-            used += size * usize::from(kept);
+    fn find_adjacent_bad(&mut self, cuts: Cuts, tables: Tables, candidates: usize) {
+        for number in 1..=candidates {
+            let first = self.positions[self.first_samples[number] as usize];
+            self.bad_before[number] = cuts.adjacent_bad(&tables, first, -1) as u8;
+            self.bad_after[number] =
+                cuts.adjacent_bad(&tables, self.candidates.last[number], 1) as u8;
         }
-        (out.rows, out.amplitudes_used) = (row, used);
     }
 
-    /// Writes the amplitudes of a cluster that is wide, or has strips without a sample.
-    #[cold]
-    fn spread_amplitudes(
-        &self,
-        samples: Range<usize>,
-        cluster: &Cluster,
-        last: i32,
-        out: &mut Vec<u8>,
-        at: usize,
+    #[inline(always)]
+    fn write_clusters<L: Lanes>(
+        &mut self,
+        lanes: L,
+        cuts: Cuts,
+        tables: Tables,
+        [samples, candidates]: [usize; 2],
+        out: &mut Destination,
     ) {
-        let end = at + usize::from(cluster.size);
-        if out.len() < end + COPY {
-            out.resize(2 * end + COPY, 0);
+        let (clusters, mut kept) = (out.clusters.write(), 0);
+        for number in steps::<L>(candidates).map(|i| i + 1) {
+            // Spare lanes repeat the stretch's first sample, so that all their indices are valid.
+            let real = lanes.counting(number as i32).is_le(candidates as i32);
+            let first_sample = select(real, lanes.load(&self.first_samples, number), lanes.int(0));
+            let first = lanes.gather(&self.positions, first_sample);
+            let ends =
+                [first, lanes.load(&self.bad_before, number), lanes.load(&self.bad_after, number)];
+            let sums = self.candidates.load(lanes, number);
+            let mut verdict = cuts.finish(lanes, &tables, ends, sums);
+            verdict.kept = verdict.kept & real;
+            verdict.write(lanes, &clusters, out.rows + kept);
+
+            let last_sample =
+                (first_sample + verdict.size - 1).at_least(0).at_most(samples as i32 - 1);
+            let one_each = (last_sample - first_sample + 1).is_eq(verdict.size)
+                & lanes.gather(&self.positions, last_sample).is_eq(sums.last);
+            let source =
+                select(one_each & verdict.size.is_le(COPY as i32), first_sample, -first_sample - 1);
+            lanes.store(cells(&mut self.sources), kept % ROOM, source.compress(verdict.kept));
+            kept += lanes.count(verdict.kept) as usize;
         }
-        out[at..end].fill(0);
-        let origin = i32::from(cluster.module) << STRIP_BITS | i32::from(cluster.first_strip);
-        for i in samples
-            .filter(|&i| self.positions[i] != NOWHERE)
-            .take_while(|&i| self.positions[i] <= last)
-        {
-            out[at + (self.positions[i] - origin) as usize] = self.amplitudes[i];
+        out.rows += kept;
+    }
+
+    fn write_amplitudes(&self, samples: usize, first_row: usize, out: &mut Destination) {
+        let clusters = out.clusters.read();
+        let (sizes, mut at) = (&clusters.size[first_row..out.rows], out.amplitudes_used);
+        out.amplitudes_used += sizes.iter().map(|&size| usize::from(size)).sum::<usize>();
+        out.amplitudes.resize(out.amplitudes.len().max(out.amplitudes_used + COPY), 0);
+        let amplitudes = &mut out.amplitudes[..];
+        for (row, (&size, &source)) in (first_row..).zip(sizes.iter().zip(&self.sources)) {
+            if source >= 0 {
+                amplitudes[at..at + COPY]
+                    .copy_from_slice(&self.amplitudes[source as usize % ROOM..][..COPY]);
+            } else {
+                // The cluster is wide, or has strips without a sample.
+                cold_path();
+                let origin = i32::from(clusters.module[row]) << STRIP_BITS
+                    | i32::from(clusters.first_strip[row]);
+                let space = &mut amplitudes[at..][..size.into()];
+                space.fill(0);
+                for i in (!source as usize..samples)
+                    .take_while(|&i| self.positions[i] < origin + i32::from(size))
+                {
+                    space[(self.positions[i] - origin) as usize] = self.amplitudes[i];
+                }
+            }
+            at += usize::from(size);
         }
     }
+}
+
+#[inline(always)]
+fn steps<L: Lanes>(len: usize) -> impl Iterator<Item = usize> {
+    (0..len.min(ROOM).div_ceil(L::WIDTH)).map(|step| step * L::WIDTH)
 }

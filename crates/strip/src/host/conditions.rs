@@ -2,7 +2,7 @@
 
 use super::{FED_IDS, StripParameters};
 use crate::physics::cabling::{
-    CHANNEL_STRIPS, Connection, FED_SLOTS, Module, NO_ROW, PAIRS, STRIP_BITS, Tables, entry,
+    CHANNEL_STRIPS, Connection, FED_SLOTS, NO_ROW, PAIRS, STRIP_BITS, Tables, entry,
 };
 use crate::physics::cluster::Cuts;
 use arrow_array::types::{Float32Type, UInt8Type, UInt16Type, UInt32Type};
@@ -22,10 +22,12 @@ product! {
         pub slot_rows: Array<u32, M>,
         /// See [`Tables::connections`].
         pub connections: Array<Connection, M>,
-        /// See [`Tables::noise`].
+        /// See [`Tables::noise`]. A few spare entries follow, which the CPU copies and ignores.
         pub noise: Array<u16, M>,
         /// See [`Tables::modules`].
-        pub modules: Array<Module, M>,
+        pub modules: Array<[u32; PAIRS], M>,
+        /// See [`Tables::inverse_thicknesses`].
+        pub inverse_thicknesses: Array<f32, M>,
         /// What the host needs on either backend.
         pub constants: Arc<Constants>,
     }
@@ -49,6 +51,7 @@ impl<M: Memory> StripConditions<M> {
             connections: self.connections.read(),
             noise: self.noise.read(),
             modules: self.modules.read(),
+            inverse_thicknesses: self.inverse_thicknesses.read(),
         }
     }
 }
@@ -81,19 +84,21 @@ impl StripConditions {
         records.retain(|record| !record.module_bad);
         ensure!(file, !records.is_empty(), "it has no channel of a good module");
 
-        let (mut slot_rows, mut noise) =
-            (vec![NO_ROW; feds.len() * FED_SLOTS], Array::zeros(records.len() * STRIPS));
+        let (mut slot_rows, mut noise) = (
+            vec![NO_ROW; feds.len() * FED_SLOTS],
+            Array::zeros(records.len() * STRIPS + super::clusterizer::COPY),
+        );
         let (mut connections, mut modules, mut det_ids) = (Vec::new(), Vec::new(), Vec::new());
+        let mut thicknesses = Vec::new();
         for channels in records.chunk_by(|a, b| a.det_id == b.det_id) {
-            let mut module =
-                Module { rows: [NO_ROW; PAIRS], inverse_thickness: channels[0].inverse_thickness };
+            let mut module = [NO_ROW; PAIRS];
             let (mut bad_run, mut next_pair) = (0, 0);
             for record in channels {
                 let row = connections.len();
                 let slot = feds.partition_point(|&fed| fed < record.fed) * FED_SLOTS
                     + 1
                     + usize::from(record.channel);
-                (module.rows[usize::from(record.pair)], slot_rows[slot]) = (row as u32, row as u32);
+                (module[usize::from(record.pair)], slot_rows[slot]) = (row as u32, row as u32);
                 let position = (modules.len() as u32) << STRIP_BITS
                     | (u32::from(record.pair) * CHANNEL_STRIPS);
                 let inverse_gains = record.gains.map(|gain| 1.0 / gain);
@@ -112,6 +117,7 @@ impl StripConditions {
                 }
             }
             modules.push(module);
+            thicknesses.push(channels[0].inverse_thickness);
             det_ids.push(channels[0].det_id);
         }
         let (cuts, check_apv_address) = (parameters.cuts(), parameters.apv_emulator_check);
@@ -121,6 +127,7 @@ impl StripConditions {
             connections: connections[..].into(),
             noise,
             modules: modules[..].into(),
+            inverse_thicknesses: thicknesses[..].into(),
             constants: Arc::new(Constants {
                 feds,
                 det_ids: det_ids[..].into(),

@@ -67,7 +67,7 @@ impl StripParameters {
             min_charge_per_cm: self.min_charge_per_cm,
             max_sequential_holes: self.max_sequential_holes.into(),
             max_adjacent_bad: self.max_adjacent_bad.into(),
-            max_cluster_size: self.max_cluster_size,
+            max_cluster_size: self.max_cluster_size.try_into().unwrap_or(i32::MAX),
         }
     }
 }

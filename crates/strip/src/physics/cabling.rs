@@ -46,16 +46,6 @@ pub struct Connection {
     pub inverse_gains: [f32; 2],
 }
 
-/// One good module.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Module {
-    /// The row of each pair's channel, or [`NO_ROW`].
-    pub rows: [u32; PAIRS],
-    /// In 1/cm.
-    pub inverse_thickness: f32,
-}
-
 /// The tables that clustering reads.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -64,15 +54,17 @@ pub struct Tables<'a> {
     pub connections: In<'a, Connection>,
     /// By row and strip; see [`entry`].
     pub noise: In<'a, u16>,
-    /// By module.
-    pub modules: In<'a, Module>,
+    /// By module, the row of each pair's channel, or [`NO_ROW`].
+    pub modules: In<'a, [u32; PAIRS]>,
+    /// By module, in 1/cm.
+    pub inverse_thicknesses: In<'a, f32>,
 }
 
 impl Tables<'_> {
     /// Whether a strip is bad. One that is off the module or not cabled is not.
     #[inline(always)]
     pub fn is_bad(&self, module: u32, strip: u32) -> bool {
-        match self.modules[module as usize].rows.get((strip / CHANNEL_STRIPS) as usize) {
+        match self.modules[module as usize].get((strip / CHANNEL_STRIPS) as usize) {
             None | Some(&NO_ROW) => false,
             Some(row) => {
                 let index = row * CHANNEL_STRIPS + strip % CHANNEL_STRIPS;

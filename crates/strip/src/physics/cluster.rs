@@ -1,7 +1,8 @@
 //! CMSSW's three-threshold algorithm. Every rounding here is CMSSW's.
 
 use super::cabling::{APV_STRIPS, Connection, STRIP_BITS, Tables, entry};
-use cessy_lane::{Arithmetic, Float, Int, Lanes, select};
+use cessy_lane::{Arithmetic, Float, Int, Lane, Lanes, Writing, select};
+use core::hint::select_unpredictable;
 
 cessy_lane::columns! {
     /// Neighbouring strips above threshold.
@@ -29,134 +30,152 @@ pub struct Cuts {
     pub cluster_threshold_squared: f32,
     pub min_charge_per_cm: f32,
     pub max_sequential_holes: i32,
-    pub max_adjacent_bad: u32,
-    pub max_cluster_size: u32,
-}
-
-/// What a sample gives to its cluster. For one that is not kept, that is nothing.
-#[derive(Clone, Copy)]
-pub struct Share<I, F> {
-    /// Its position, or [`NOWHERE`].
-    pub position: I,
-    /// It starts a new candidate if the last kept position is below this.
-    pub reach: I,
-    /// Its squared noise.
-    pub variance: F,
-    /// The sample, and its amplitude from bit [`AMPLITUDE_SHIFT`] on.
-    pub charges: I,
-    /// The amplitude times the strip, and bit 31 for a seed.
-    pub moment: I,
+    pub max_adjacent_bad: i32,
+    pub max_cluster_size: i32,
 }
 
 /// Below every position.
 pub const NOWHERE: i32 = i32::MIN;
-/// Leaves room for the samples of a whole module, so that one addition sums both.
-pub const AMPLITUDE_SHIFT: u32 = 20;
-const SEED_SHIFT: u32 = 31;
+/// Leaves room for the samples of a whole module, so that one addition also counts the seeds.
+const SEED: i32 = 1 << 20;
 const STRIP_MASK: i32 = (1 << STRIP_BITS) - 1;
 /// Samples from here on mean saturation, and get no gain.
 const SATURATED: i32 = 254;
 
-/// Kept samples that belong together, being added up.
+/// The sums over kept samples that belong together, or over one sample.
 #[derive(Clone, Copy, Debug)]
-#[repr(C, align(32))]
-pub struct Candidate {
-    charges: u64,
-    moment: u64,
-    /// Must be summed in strip order.
-    variance: f32,
-    /// The position of the last kept sample.
-    pub last: i32,
+pub struct Sums<I = i32, F = f32> {
+    /// The position of the last kept sample, or [`NOWHERE`].
+    pub last: I,
+    /// The samples before gain, and the number of seeds from bit 20 on.
+    pub samples: I,
+    /// The amplitudes.
+    pub charge: I,
+    /// The amplitudes times their strips.
+    pub moment: I,
+    /// The squared noise. It must be summed in strip order.
+    pub variance: F,
 }
 
-impl Candidate {
+impl Sums {
     /// No samples.
-    pub const EMPTY: Self = Self { charges: 0, moment: 0, variance: 0.0, last: NOWHERE };
+    pub const EMPTY: Self = Self { last: NOWHERE, samples: 0, charge: 0, moment: 0, variance: 0.0 };
 
-    /// Adds the next sample.
+    /// Adds the `next` sample, after forgetting all others if `restart` is set. It has no branch.
     #[inline(always)]
-    pub fn add(&mut self, share: Share<i32, f32>) {
-        self.charges += u64::from(share.charges as u32);
-        self.moment += u64::from(share.moment as u32);
-        self.variance += share.variance;
-        self.last = self.last.max(share.position);
+    pub fn add(&mut self, next: Self, restart: bool) {
+        // A minimum keeps the sum in its floating-point register, where a select would not.
+        static CEILINGS: [f32; 2] = [f32::INFINITY, 0.0];
+        self.variance = self.variance.at_most(CEILINGS[usize::from(restart)]) + next.variance;
+        self.samples = select_unpredictable(restart, 0, self.samples) + next.samples;
+        self.charge = select_unpredictable(restart, 0, self.charge) + next.charge;
+        self.moment = select_unpredictable(restart, 0, self.moment) + next.moment;
+        self.last = self.last.max(next.last);
+    }
+}
+
+/// A candidate's row, and whether it is kept.
+pub struct Verdict<L: Lanes> {
+    /// Whether it passes all cuts.
+    pub kept: L::Mask,
+    /// The position of its first amplitude.
+    pub origin: L::Int,
+    /// Its number of amplitudes.
+    pub size: L::Int,
+    charge: L::Int,
+    barycenter: L::Float,
+}
+
+impl<L: Lanes> Verdict<L> {
+    /// Writes the kept clusters from row `at` on, and arbitrary rows after them.
+    #[inline(always)]
+    pub fn write(&self, lanes: L, out: &ClusterColumns<Writing<'_>>, at: usize) {
+        let origin = self.origin.compress(self.kept);
+        lanes.store(&out.module, at, origin >> STRIP_BITS);
+        lanes.store(&out.first_strip, at, origin & STRIP_MASK);
+        lanes.store(&out.size, at, self.size.compress(self.kept));
+        lanes.store(&out.charge, at, self.charge.compress(self.kept));
+        lanes.store_float(&out.barycenter, at, self.barycenter.compress(self.kept));
+    }
+}
+
+impl Connection {
+    /// One over the gain for `strip`, within the channel.
+    #[inline(always)]
+    pub fn inverse_gain<L: Lanes>(&self, lanes: L, strip: L::Int) -> L::Float {
+        let [low, high] = self.inverse_gains;
+        select(strip.is_lt(APV_STRIPS as i32), lanes.float(low), lanes.float(high))
     }
 }
 
 impl Cuts {
-    /// Judges the `sample` on `strip` of a channel, whose noise table has `entry` for it.
+    /// Judges the `sample` at `position`, for which the noise table has `entry`.
+    ///
+    /// Returns what it adds to its candidate, and its *reach*: it starts a new candidate if the
+    /// last kept position is below that. A sample that is not kept does neither.
     #[inline(always)]
-    pub fn share<L: Lanes>(
+    pub fn judge<L: Lanes>(
         &self,
         lanes: L,
-        channel: &Connection,
-        [strip, sample, entry]: [L::Int; 3],
-    ) -> Share<L::Int, L::Float> {
+        [position, sample, entry]: [L::Int; 3],
+        inverse_gain: L::Float,
+    ) -> (Sums<L::Int, L::Float>, L::Int) {
         let sigma = entry.bits(0, entry::NOISE_BITS).to_float() * 0.1;
         let bad_gap = entry >> entry::NOISE_BITS;
         let dropped = bad_gap.is_eq(i32::from(entry::BAD))
             | sample.is_lt((sigma * self.channel_threshold).truncate());
         let weak = sample.is_lt((sigma * self.seed_threshold).truncate());
 
-        let [low, high] = channel.inverse_gains;
-        let inverse_gain =
-            select(strip.is_lt(APV_STRIPS as i32), lanes.float(low), lanes.float(high));
         let scaled = (sample.to_float() * inverse_gain + 0.5).truncate();
         let amplitude = select(scaled.is_gt(1022), lanes.int(255), scaled.at_most(SATURATED));
         let amplitude = select(sample.is_lt(SATURATED), amplitude, sample);
-
-        let position = strip + channel.position as i32;
-        let reach = position - bad_gap.at_least(self.max_sequential_holes) - 1;
-        let moment = amplitude * (position & STRIP_MASK) | lanes.when(!weak, 1 << SEED_SHIFT);
-        Share {
-            position: select(dropped, lanes.int(NOWHERE), position),
-            reach: select(dropped, lanes.int(NOWHERE), reach),
+        let charge = select(dropped, lanes.int(0), amplitude);
+        let sums = Sums {
+            last: select(dropped, lanes.int(NOWHERE), position),
+            samples: select(dropped, lanes.int(0), sample | lanes.when(!weak, SEED)),
+            charge,
+            moment: charge * (position & STRIP_MASK),
             variance: select(dropped, lanes.float(0.0), sigma * sigma),
-            charges: select(dropped, lanes.int(0), amplitude << AMPLITUDE_SHIFT | sample),
-            moment: select(dropped, lanes.int(0), moment),
-        }
+        };
+        let reach = position - bad_gap.at_least(self.max_sequential_holes) - 1;
+        (sums, select(dropped, lanes.int(NOWHERE), reach))
     }
 
-    /// The cluster that a candidate starting at position `first` becomes, and whether it is kept.
+    /// Judges the candidate that starts at position `first`. `before` and `after` are its
+    /// [adjacent bad strips](Self::adjacent_bad).
     #[inline(always)]
-    pub fn finish(&self, tables: &Tables, first: i32, candidate: &Candidate) -> (Cluster, bool) {
-        let samples = (candidate.charges % (1 << AMPLITUDE_SHIFT)) as i32 as f32;
-        let charge = (candidate.charges >> AMPLITUDE_SHIFT) as u32;
-        let (module, width) = (first as u32 >> STRIP_BITS, (candidate.last - first + 1) as u32);
-        let mut kept = (candidate.moment >> SEED_SHIFT != 0)
-            & (width <= self.max_cluster_size)
-            & (candidate.variance * self.cluster_threshold_squared <= samples * samples);
+    pub fn finish<L: Lanes>(
+        &self,
+        lanes: L,
+        tables: &Tables,
+        [first, before, after]: [L::Int; 3],
+        sums: Sums<L::Int, L::Float>,
+    ) -> Verdict<L> {
+        let (width, samples) = (sums.last - first + 1, (sums.samples & (SEED - 1)).to_float());
+        let mut kept = sums.samples.is_ge(SEED)
+            & width.is_le(self.max_cluster_size)
+            & (sums.variance * self.cluster_threshold_squared).is_le(samples * samples);
         if self.min_charge_per_cm > 0.0 {
-            kept &= charge as f32 * tables.modules[module as usize].inverse_thickness
-                > self.min_charge_per_cm;
+            let inverse_thickness =
+                lanes.gather_float(&tables.inverse_thicknesses, first >> STRIP_BITS);
+            kept =
+                kept & (sums.charge.to_float() * inverse_thickness).is_gt(self.min_charge_per_cm);
         }
 
-        let (before, after) =
-            (self.adjacent_bad(tables, first, -1), self.adjacent_bad(tables, candidate.last, 1));
-        let first_strip = (first & STRIP_MASK) as u32 - before;
-        let moment = (candidate.moment % (1 << SEED_SHIFT)) as u32 - first_strip * charge;
+        let origin = first - before;
+        let first_strip = origin & STRIP_MASK;
+        let moment = sums.moment - first_strip * sums.charge;
         // CMSSW gives NaN without charge, but processors disagree on the bits of that.
         let barycenter =
-            first_strip as f32 + moment as i32 as f32 / charge.max(1) as i32 as f32 + 0.5;
-        let size = (before + width + after) as u16;
-        (
-            Cluster {
-                module: module as u16,
-                first_strip: first_strip as u16,
-                size,
-                charge,
-                barycenter,
-            },
-            kept,
-        )
+            first_strip.to_float() + moment.to_float() / sums.charge.at_least(1).to_float() + 0.5;
+        Verdict { kept, origin, size: before + width + after, charge: sums.charge, barycenter }
     }
 
     /// How many bad strips are added to a cluster that ends at `position`, in the direction `step`.
     #[inline(always)]
-    pub fn adjacent_bad(&self, tables: &Tables, position: i32, step: i32) -> u32 {
+    pub fn adjacent_bad(&self, tables: &Tables, position: i32, step: i32) -> i32 {
         let (module, strip) = (position as u32 >> STRIP_BITS, position & STRIP_MASK);
-        let is_bad =
-            |added: &u32| tables.is_bad(module, (strip + step * (*added as i32 + 1)) as u32);
+        let is_bad = |added: &i32| tables.is_bad(module, (strip + step * (added + 1)) as u32);
         (0..self.max_adjacent_bad).find(|added| !is_bad(added)).unwrap_or(self.max_adjacent_bad)
     }
 }

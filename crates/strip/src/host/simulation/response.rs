@@ -69,7 +69,7 @@ struct Tracker<'a> {
 
 impl Tracker<'_> {
     fn deposit(&mut self, Crossing { module, position, width, path }: Crossing) {
-        let rows = self.conditions.modules[module as usize].rows;
+        let rows = self.conditions.modules[module as usize];
         let counts = ionisation(path, &mut self.rng) / ELECTRONS_PER_COUNT;
         // Diffusion gives even an upright track some width.
         let width = width.hypot(0.2);
