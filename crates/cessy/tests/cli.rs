@@ -15,7 +15,7 @@ struct Shell(TempDir);
 impl Shell {
     fn new() -> Self {
         let shell = Self(tempfile::tempdir().unwrap());
-        shell.ok("simulate --output data --events 5 --collisions 5");
+        shell.ok("simulate --output data --events 5 --collisions 5 --systems pixel");
         shell
     }
 
@@ -87,7 +87,7 @@ fn tables_do_not_depend_on_how_they_are_made() {
 #[test]
 fn row_groups_encoded_in_parallel_stay_in_order() {
     let shell = Shell::new();
-    shell.ok("simulate --output busy --events 4 --collisions 100");
+    shell.ok("simulate --output busy --events 4 --collisions 100 --systems pixel");
     let inputs = ["busy"; 10].join(" ");
     shell.ok(&format!("run {inputs} -o parquet {ALL_TABLES} --threads 5"));
     shell.ok(&format!("run {inputs} -o arrow {ALL_TABLES} --threads 1 --format arrow"));
@@ -238,8 +238,8 @@ fn bench_counts_every_timed_event() {
 #[test]
 fn the_seed_alone_decides_the_simulation() {
     let shell = Shell::new();
-    shell.ok("simulate --output same --events 5 --collisions 5 --threads 3");
-    shell.ok("simulate --output other --events 5 --collisions 5 --seed 2");
+    shell.ok("simulate --output same --events 5 --collisions 5 --systems pixel --threads 3");
+    shell.ok("simulate --output other --events 5 --collisions 5 --systems pixel --seed 2");
     let [data, same, other] =
         ["data", "same", "other"].map(|name| fs::read(shell.path(name).join("raw.bin")).unwrap());
     assert!(data == same && data != other);
@@ -247,11 +247,32 @@ fn the_seed_alone_decides_the_simulation() {
 }
 
 #[test]
+fn default_tables_need_both_conditions_and_input() {
+    let shell = Shell::new();
+    shell.ok("simulate -o both --events 3 --collisions 3");
+    shell.ok("run both -o all");
+    let pixel = "events.parquet pixel_errors.parquet pixel_rechits.parquet";
+    assert_eq!(shell.files("all"), format!("{pixel} strip_clusters.parquet strip_errors.parquet"));
+    shell.ok("run data --conditions both -o one");
+    assert_eq!(shell.files("one"), pixel);
+
+    // Neither the FEDs' format nor the other detector changes the strips.
+    shell.ok("simulate -o other --events 3 --collisions 3 --systems strip --set strip.mode=0x3 --set strip.word_order=all_swapped");
+    shell.ok("run other -o few --backend emulator --format arrow --columns det_id,amplitudes");
+    assert_eq!(shell.columns("few/strip_clusters.arrow"), "event,det_id,amplitudes");
+    shell.ok("compare all few --subset --tables strip_clusters,strip_errors");
+    shell.refuses("simulate -o out --set strip.mode=2", "not a zero-suppressed mode");
+    shell.refuses("simulate -o out --systems tracker", "unknown system");
+    shell.refuses("run both -o out --set strip.max_sequential_bad=127", "not between 0 and 126");
+}
+
+#[test]
 fn the_demo_finds_the_true_hits() {
     let out = Shell::new().ok("demo --collisions 2 --threads 1");
-    let verdict = out.lines().find_map(|line| line.strip_prefix("pixel: ")).unwrap();
-    let numbers =
-        Vec::from_iter(verdict.split([' ', '%']).filter_map(|word| word.parse::<f32>().ok()));
-    let [found, _, x, y] = numbers[..] else { panic!("{verdict}") };
-    assert!(found > 99.0 && x < 12.0 && y < 25.0, "{verdict}");
+    let numbers = |detector| {
+        let verdict = out.lines().find_map(|line| line.strip_prefix(detector)).unwrap();
+        Vec::from_iter(verdict.split([' ', '%']).filter_map(|word| word.parse::<f32>().ok()))
+    };
+    assert!(matches!(numbers("pixel: ")[..], [(99.0..), _, ..12.0, ..25.0]), "{out}");
+    assert!(matches!(numbers("strip: ")[..], [(98.0..), _, ..0.25]), "{out}");
 }

@@ -7,12 +7,21 @@ use cessy::{Backend, Destination, GpuDevice, Job, Request, SimdLevel};
 use libtest_mimic::{Arguments, Failed, Trial};
 use std::path::{Path, PathBuf};
 
-/// Each case, with its expected tables and whether their order is fixed.
-const PIXEL_CASES: [(&str, &[(&str, bool)]); 3] = [
-    ("opendata", &[("pixel_digis", true), ("pixel_rechits", true)]),
-    ("errors", &[("pixel_errors", false), ("pixel_rechits", true)]),
-    ("dense", &[("pixel_rechits", false)]),
+/// Each system and case, with its expected tables and whether their order is fixed.
+const CASES: [(&str, &str, Expected); 10] = [
+    ("pixel", "opendata", &[("pixel_digis", true), ("pixel_rechits", true)]),
+    ("pixel", "errors", &[("pixel_errors", false), ("pixel_rechits", true)]),
+    ("pixel", "dense", &[("pixel_rechits", false)]),
+    ("strip", "typical", STRIP_CLUSTERS),
+    ("strip", "ttbar", STRIP_CLUSTERS),
+    ("strip", "collision", STRIP_CLUSTERS),
+    ("strip", "modes", STRIP_CLUSTERS),
+    ("strip", "edges", STRIP_CLUSTERS),
+    ("strip", "edges_cuts", STRIP_CLUSTERS),
+    ("strip", "edges_holes", STRIP_CLUSTERS),
 ];
+type Expected = &'static [(&'static str, bool)];
+const STRIP_CLUSTERS: Expected = &[("strip_clusters", true)];
 const TOLERANCES: &str = "x_local=2e-5 y_local=2e-5 x=2e-5 y=2e-5 z=2e-5 r=2e-5 iphi=1 \
                           x_local_var=1e-4% y_local_var=1e-4%";
 
@@ -24,16 +33,16 @@ fn main() -> std::process::ExitCode {
         ("cuda", GpuDevice::cuda(0).ok().map(Backend::Gpu)),
     ];
     let mut trials = Vec::new();
-    for (case, tables) in PIXEL_CASES {
+    for (system, case, tables) in CASES {
         for (name, backend) in backends.clone() {
             let needs = data.clone().zip(backend);
             let ignored = needs.is_none();
             let test = move || {
                 let (data, backend) = needs.ok_or("needs CESSY_TEST_DATA and the backend")?;
-                check(&data.join("pixel"), case, tables, backend)
+                check(system, &data.join(system), case, tables, backend)
             };
             trials.push(
-                Trial::test(format!("pixel::{case}::{name}"), test).with_ignored_flag(ignored),
+                Trial::test(format!("{system}::{case}::{name}"), test).with_ignored_flag(ignored),
             );
         }
     }
@@ -41,15 +50,23 @@ fn main() -> std::process::ExitCode {
 }
 
 fn check(
+    name: &str,
     system: &Path,
     case: &str,
-    tables: &[(&str, bool)],
+    tables: Expected,
     backend: Backend,
 ) -> Result<(), Failed> {
     let run = |backend| -> Result<_, Failed> {
         let mut job = Job::new([system.join(case)]);
         (job.conditions, job.backend) = (vec![system.join("conditions")], backend);
-        job.request = Request::default().tables(["pixel_digis", "pixel_rechits", "pixel_errors"]);
+        let graph = cessy::graph(&job.parameters)?;
+        let all_tables = graph.tables().iter().map(|table| table.name);
+        job.request = Request::default().tables(all_tables.filter(|table| table.starts_with(name)));
+        if let Ok(text) = std::fs::read_to_string(system.join(case).join("parameters.json")) {
+            for (key, value) in serde_json::from_str::<serde_json::Map<_, _>>(&text)? {
+                job.parameters.set(&format!("{name}.{key}={value}"))?;
+            }
+        }
         let folder = tempfile::tempdir()?;
         job.prepare()?.write(&Destination::new(folder.path()), |_| {})?;
         Ok(folder)

@@ -55,3 +55,11 @@ pub fn batches<E: From<Error>>(
         Some(Ok(RawEvents { first_event, events: batch.into() }))
     })
 }
+
+impl RawEvents {
+    /// `events` as one batch, numbered from 0; `None` if there are none, or too many for a batch.
+    pub fn of(events: impl IntoIterator<Item = Arc<RawEvent>>) -> Option<Self> {
+        let mut batches = batches(events.into_iter().map(Ok::<_, Error>), BatchSize::LARGEST);
+        batches.next()?.ok().filter(|_| batches.next().is_none())
+    }
+}

@@ -27,6 +27,13 @@ pub enum Backend {
 }
 
 impl Backend {
+    /// Every SIMD level from `scalar` up, the GPU if there is one, and the emulator: all that a
+    /// stage can be tested on here.
+    pub fn available() -> Vec<Self> {
+        let gpus = GpuDevice::cuda(0).into_iter().chain([GpuDevice::emulator()]).map(Self::Gpu);
+        SimdLevel::available().into_iter().map(Self::Cpu).chain(gpus).collect()
+    }
+
     /// The batch size that suits it.
     pub fn batch_size(&self) -> BatchSize {
         match self {

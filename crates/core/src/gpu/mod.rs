@@ -4,7 +4,7 @@ mod cuda;
 
 use crate::graph::Wanted;
 use crate::memory::{Buffer, Heap, Pool};
-use crate::{Array, Columns, Device, Product, Result, Table};
+use crate::{Array, Columns, Device, Error, Product, Result, Table};
 use bytemuck::Pod;
 use cessy_lane::scan::{ScanByEvent, SumByEvent};
 use cessy_lane::{In, Kernel, Out, Row, emulator};
@@ -177,9 +177,12 @@ impl Gpu {
     /// Waits for the totals of `scans`, to size buffers for which the host knows no good bound.
     pub fn totals<const N: usize>(&self, scans: [&Scan; N]) -> Result<[usize; N]> {
         let starts = self.download(scans.map(|scan| scan.event_starts.buffer.clone()))?;
-        Ok(std::array::from_fn(|i| {
-            starts[i].values::<u32>().last().map_or(0, |&total| total as usize)
-        }))
+        let starts: [&[u32]; N] = std::array::from_fn(|i| starts[i].values());
+        // No event adds 2^31 by itself, so a sum that wrapped around shows here too.
+        if starts.iter().copied().flatten().any(|&start| i32::try_from(start).is_err()) {
+            return Err(Error::BatchTooLarge);
+        }
+        Ok(starts.map(|starts| starts[starts.len() - 1] as usize))
     }
 
     /// A table whose `parts`, equally many per event, give unknown numbers of rows.

@@ -131,7 +131,22 @@ impl<T: Pod, M: Memory> Array<T, M> {
 impl<T: Pod> Array<T> {
     /// Zeros outside any worker's pool, for conditions.
     pub fn zeros(len: usize) -> Self {
-        Self::new(&Pool::new(super::Heap), len).expect("the heap does not return errors")
+        let mut array =
+            Self::new(&Pool::new(super::Heap), len).expect("the heap does not return errors");
+        prefer_huge_pages(array.buffer.values_mut());
+        array
+    }
+}
+
+/// Conditions are large and read at random, which misses the TLB with small pages.
+fn prefer_huge_pages(bytes: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
+    let _pages = bytes[skipped..].as_chunks_mut::<HUGE_PAGE>().0;
+    #[cfg(target_os = "linux")]
+    // SAFETY: this only advises, on memory that is ours. If it is refused, nothing is lost.
+    unsafe {
+        libc::madvise(_pages.as_mut_ptr().cast(), size_of_val(_pages), libc::MADV_HUGEPAGE);
     }
 }
 

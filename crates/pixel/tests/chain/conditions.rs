@@ -2,7 +2,7 @@
 
 use crate::fixture::*;
 use crate::plain::{GAIN_CODES, GAIN_SCALE};
-use cessy_core::RawEvent;
+use cessy_core::{Backend, RawEvent};
 use cessy_pixel::Hits;
 use cessy_pixel::simulation::RawPixel;
 use proptest::prelude::*;
@@ -42,7 +42,7 @@ fn gains_that_hold_the_conversion_are_not_converted_again() {
 #[test]
 fn a_cluster_must_exceed_its_cut() {
     let [inner, outer] = charges(&FILES, &[])[..] else { panic!("two hits") };
-    for backend in backends() {
+    for backend in Backend::available() {
         let cuts =
             [format!("pixel.charge_cut_layer1={}", inner - 1), format!("pixel.charge_cut={outer}")];
         let pipeline = pipeline(&FILES, &[&cuts[0], &cuts[1]], backend).unwrap();

@@ -163,7 +163,7 @@ fn a_module_with_every_pixel_lit_is_one_hit() {
 #[test]
 fn charges_saturate() {
     let event = [event(whole_module(96, 255))];
-    for backend in backends() {
+    for backend in Backend::available() {
         let pipeline = pipeline(&FILES, &["pixel.vcal_gain=1000"], backend).unwrap();
         let result = reconstruct(&pipeline, &event).remove(0);
         assert!(result.digis.iter().all(|digi| digi.charge == u16::MAX));

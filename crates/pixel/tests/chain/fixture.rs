@@ -55,23 +55,19 @@ pub fn pipeline(files: &Files, settings: &[&str], backend: Backend) -> Result<Pi
     Pipeline::new(&graph, request, &source, backend, NonZeroUsize::MIN)
 }
 
-/// Every SIMD level, the GPU if there is one, and the emulator.
-pub fn backends() -> impl Iterator<Item = Backend> {
-    let gpus = GpuDevice::cuda(0).into_iter().chain([GpuDevice::emulator()]).map(Backend::Gpu);
-    SimdLevel::available().into_iter().map(Backend::Cpu).chain(gpus)
-}
-
-pub static PIPELINES: LazyLock<Vec<Pipeline>> =
-    LazyLock::new(|| backends().map(|backend| pipeline(&FILES, &[], backend).unwrap()).collect());
+pub static PIPELINES: LazyLock<Vec<Pipeline>> = LazyLock::new(|| {
+    Backend::available()
+        .into_iter()
+        .map(|backend| pipeline(&FILES, &[], backend).unwrap())
+        .collect()
+});
 
 pub static PACKER: LazyLock<Packer> = LazyLock::new(|| {
     Packer::new(process(&PIPELINES[0], &[RawEvent::default()]).product().unwrap())
 });
 
 pub fn process(pipeline: &Pipeline, events: &[RawEvent]) -> Output {
-    let events = events.iter().map(|event| Ok::<_, Error>(Arc::new(event.clone())));
-    let batch = batches(events, BatchSize::events(NonZeroUsize::MAX)).next().unwrap();
-    pipeline.process(batch.unwrap()).unwrap()
+    pipeline.process(RawEvents::of(events.iter().cloned().map(Arc::new)).unwrap()).unwrap()
 }
 
 /// Reconstructs `events` as one batch, and checks the hit index on the way.

@@ -5,8 +5,8 @@ use super::{Channels, PTX, StripConditions};
 use crate::kernels::Clusterize;
 use crate::physics::cluster::Cluster;
 use cessy_core::{
-    Array, Cpu, Device, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HasTable, HostInputs, Result,
-    Stage, Table, product,
+    Array, Cpu, Device, DeviceInputs, DeviceOutputs, Error, Gpu, GpuStage, HasTable, HostInputs,
+    Result, Stage, Table, product,
 };
 use cessy_lane::{In, THREADS};
 
@@ -69,6 +69,7 @@ impl Stage for ClusterStage {
                         &mut out,
                     );
                     event_starts[event + 1] = out.rows as u32;
+                    i32::try_from(out.amplitudes_used).map_err(|_| Error::BatchTooLarge)?;
                 }
                 cpu.copy(&out.amplitudes[..out.amplitudes_used])
             })?;
