@@ -200,6 +200,25 @@ impl<R: Registers> Int for Ints<R> {
         Floats(self.0.to_float())
     }
     #[inline(always)]
+    fn running_sum(self, carry: &mut i32) -> Self {
+        let mut sums = self.0 + self.0.shift_elements_right::<1>(0);
+        sums += sums.shift_elements_right::<2>(0);
+        sums += sums.shift_elements_right::<4>(0);
+        sums += sums.shift_elements_right::<8>(0);
+        let before = *carry;
+        *carry += sums[R::Ints::LEN - 1];
+        Self(sums + before)
+    }
+    #[inline(always)]
+    fn max_before(self, carry: &mut i32) -> Self {
+        let mut maxima = self.0.max(self.0.shift_elements_right::<1>(i32::MIN));
+        maxima = maxima.max(maxima.shift_elements_right::<2>(i32::MIN));
+        maxima = maxima.max(maxima.shift_elements_right::<4>(i32::MIN));
+        maxima = maxima.max(maxima.shift_elements_right::<8>(i32::MIN));
+        let before = std::mem::replace(carry, maxima[R::Ints::LEN - 1].max(*carry));
+        Self(maxima.shift_elements_right::<1>(i32::MIN).max(before))
+    }
+    #[inline(always)]
     fn bits_to_float(self) -> Floats<R> {
         Floats(self.0.bitcast())
     }

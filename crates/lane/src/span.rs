@@ -5,7 +5,7 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-/// The length of a span in device memory is 0 as the host sees it, so safe host code can hold
+/// A span in device memory gives the host an empty slice, so safe host code can hold
 /// such a span but cannot follow its pointer.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -92,6 +92,25 @@ impl<'a, T> From<&'a mut [T]> for Out<'a, T> {
         Self { start: values.as_mut_ptr(), lengths, lifetime: PhantomData }
     }
 }
+
+macro_rules! lengths {
+    ($($span:ident),*) => {$(
+        impl<T> $span<'_, T> {
+            /// The number of values, even where they cannot be read.
+            #[inline(always)]
+            pub fn len(&self) -> usize {
+                self.lengths.on_device as usize
+            }
+
+            /// Whether there are no values.
+            #[inline(always)]
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+        }
+    )*};
+}
+lengths!(In, Out);
 
 impl<'a, T> In<'a, T> {
     /// The values, for as long as their owner lends them.

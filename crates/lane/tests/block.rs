@@ -77,8 +77,8 @@ fn the_emulator_reports_a_barrier_that_threads_miss() {
 
 #[test]
 #[expect(unsafe_code)]
-fn the_host_cannot_read_a_device_span() {
+fn the_host_can_measure_a_device_span_but_not_read_it() {
     // SAFETY: no kernel uses it.
     let span = unsafe { In::<u32>::on_device(0x1000, 10) };
-    assert!(span.is_empty());
+    assert_eq!((span.len(), span.first()), (10, None));
 }

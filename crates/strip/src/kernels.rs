@@ -166,7 +166,7 @@ impl Kernel for Clusterize<'_> {
                 }
                 if sums.last != NOWHERE {
                     module.put_amplitude(position, sums.charge as u8);
-                    module.candidate.add(sums, false);
+                    module.candidate.add(sums);
                 }
             });
             if fault != Fault::None {

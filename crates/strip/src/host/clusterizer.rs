@@ -2,18 +2,18 @@
 //!
 //! Runs and clusters are a few strips long, so a loop over one of them would mispredict its end
 //! every time. Instead, a stretch of whole modules goes through flat passes that stay in the cache:
-//! lay the samples end to end and ask for their noise; fetch that; judge the samples; add up the
-//! candidates; judge those; copy the amplitudes.
+//! lay the samples end to end and ask for their noise; fetch that; judge the samples and keep
+//! running totals; take each candidate's sums as differences of those; copy the amplitudes.
 
 use super::StripConditions;
-use crate::physics::cabling::{CHANNEL_STRIPS, Connection, PAIRS, STRIP_BITS, Tables};
+use crate::physics::cabling::{CHANNEL_STRIPS, Connection, PAIRS, STRIP_BITS, Tables, entry};
 use crate::physics::channel::{Channel, Encoding, Run};
-use crate::physics::cluster::{Cluster, Cuts, Sums};
+use crate::physics::cluster::{Cluster, Cuts, NOWHERE, Sums};
 use crate::physics::fault::Fault;
 use bytemuck::Zeroable;
 use cessy_core::{Columns, SimdLevel};
 use cessy_lane::simd::prefetch;
-use cessy_lane::{Arithmetic, Lane, Lanes, Scalar, cells, dispatch, select};
+use cessy_lane::{Arithmetic, Float, Int, Lane, Lanes, Scalar, cells, dispatch, select};
 use std::hint::cold_path;
 
 /// A stretch ends with the module that brings it to this many samples.
@@ -49,36 +49,11 @@ type Source = (*const u16, u32, Connection);
 /// and keeps the lists in different cache sets.
 type List<T> = [T; ROOM + 48];
 
-#[derive(Clone, Copy, Zeroable)]
-struct SumLists {
-    last: List<i32>,
-    samples: List<i32>,
-    charge: List<i32>,
-    moment: List<i32>,
-    variance: List<f32>,
-}
-
-impl SumLists {
-    #[inline(always)]
-    fn load<L: Lanes>(&self, lanes: L, at: usize) -> Sums<L::Int, L::Float> {
-        Sums {
-            last: lanes.load(&self.last, at),
-            samples: lanes.load(&self.samples, at),
-            charge: lanes.load(&self.charge, at),
-            moment: lanes.load(&self.moment, at),
-            variance: lanes.load_float(&self.variance, at),
-        }
-    }
-
-    #[inline(always)]
-    fn store<L: Lanes>(&mut self, lanes: L, at: usize, sums: Sums<L::Int, L::Float>) {
-        lanes.store(cells(&mut self.last), at, sums.last);
-        lanes.store(cells(&mut self.samples), at, sums.samples);
-        lanes.store(cells(&mut self.charge), at, sums.charge);
-        lanes.store(cells(&mut self.moment), at, sums.moment);
-        lanes.store_float(cells(&mut self.variance), at, sums.variance);
-    }
-}
+/// Squared noise is totalled as an integer, in hundredths, which has no order to keep.
+const HUNDREDTHS: f32 = 100.0;
+/// That differs from the `f32` sum of up to 768 strips by less than half of this, relatively.
+/// A candidate so close to the cluster threshold gets the `f32` sum.
+const NEAR_TIE: f32 = 1e-4;
 
 /// One stretch.
 #[derive(Clone, Copy, Zeroable)]
@@ -90,13 +65,19 @@ struct Passes {
     samples: List<u8>,
     entries: List<u16>,
     inverse_gains: List<f32>,
-    shares: SumLists,
-    reaches: List<i32>,
+    variances: List<f32>,
     amplitudes: List<u8>,
+    reaches: List<i32>,
+    /// Its position if it is kept; later, the last kept position before it.
+    last_kept: List<i32>,
+    /// Its share of samples, charge, moment and variance.
+    shares: [List<i32>; 4],
+    /// The sums of the shares before it. None reaches 2^31.
+    totals: [List<i32>; 4],
 
-    // By candidate. Number 0 takes the dropped samples before the first kept one.
-    candidates: SumLists,
+    // By candidate, with one more for the end of the stretch.
     first_samples: List<i32>,
+    first_totals: [List<i32>; 4],
     bad_before: List<u8>,
     bad_after: List<u8>,
 
@@ -128,7 +109,8 @@ impl Clusterizer {
             let (fetches, samples) = dispatch!(simd, lanes => passes.lay_out(lanes, tables, (bytes, channels), &mut row, faults));
             dispatch!(simd, _ => passes.fetch_noise(&tables.noise, fetches));
             dispatch!(simd, lanes => passes.judge(lanes, cuts, samples));
-            let candidates = dispatch!(simd, _ => passes.add_up(samples));
+            let candidates = dispatch!(simd, lanes => passes.find_candidates(lanes, samples));
+            dispatch!(simd, lanes => passes.add_up(lanes, samples, candidates));
             if cuts.max_adjacent_bad > 0 {
                 passes.find_adjacent_bad(cuts, tables, candidates);
             }
@@ -252,6 +234,8 @@ impl Passes {
 
     #[inline(always)]
     fn judge<L: Lanes>(&mut self, lanes: L, cuts: Cuts, samples: usize) {
+        // Spare lanes are bad strips, and so add nothing.
+        self.entries[samples % ROOM..][..COPY].fill(entry::BAD << entry::NOISE_BITS);
         for i in steps::<L>(samples) {
             let inputs = [
                 lanes.load(&self.positions, i),
@@ -261,33 +245,102 @@ impl Passes {
             let (share, reach) =
                 cuts.judge(lanes, inputs, lanes.load_float(&self.inverse_gains, i));
             lanes.store(cells(&mut self.amplitudes), i, share.charge);
+            lanes.store_float(cells(&mut self.variances), i, share.variance);
+            let hundredths = (share.variance * HUNDREDTHS + 0.5).truncate();
+            for (list, value) in
+                self.shares.iter_mut().zip([share.samples, share.charge, share.moment, hundredths])
+            {
+                lanes.store(cells(list), i, value);
+            }
+            lanes.store(cells(&mut self.last_kept), i, share.last);
             lanes.store(cells(&mut self.reaches), i, reach);
-            self.shares.store(lanes, i, share);
         }
     }
 
-    /// Returns the number of candidates.
+    /// Returns their number.
     #[inline(always)]
-    fn add_up(&mut self, samples: usize) -> usize {
-        let (mut number, mut sums) = (0, Sums::EMPTY);
-        for i in 0..samples.min(ROOM) {
-            // Overwritten until the next candidate does start.
-            self.first_samples[number + 1] = i as i32;
-            let starts = sums.last < self.reaches[i];
-            number = (number + usize::from(starts)) % ROOM;
-            sums.add(self.shares.load(Scalar, i), starts);
-            self.candidates.store(Scalar, number, sums);
+    fn find_candidates<L: Lanes>(&mut self, lanes: L, samples: usize) -> usize {
+        let (mut candidates, mut last_kept) = (0, NOWHERE);
+        for i in steps::<L>(samples) {
+            let before = lanes.load(&self.last_kept, i).max_before(&mut last_kept);
+            lanes.store(cells(&mut self.last_kept), i, before);
         }
-        number
+        for i in steps::<L>(samples) {
+            let starts = lanes.load(&self.last_kept, i).is_lt(lanes.load(&self.reaches, i));
+            lanes.store(
+                cells(&mut self.first_samples),
+                candidates % ROOM,
+                lanes.counting(i as i32).compress(starts),
+            );
+            candidates += lanes.count(starts) as usize;
+        }
+        self.first_samples[candidates % ROOM..][..=COPY].fill(samples as i32);
+        self.last_kept[samples] = last_kept;
+        candidates
+    }
+
+    #[inline(always)]
+    fn add_up<L: Lanes>(&mut self, lanes: L, samples: usize, candidates: usize) {
+        for (shares, totals) in self.shares.iter().zip(&mut self.totals) {
+            let mut total = 0;
+            for i in steps::<L>(samples) {
+                lanes.store(cells(totals), i + 1, lanes.load(shares, i).running_sum(&mut total));
+            }
+        }
+        for (number, &first) in self.first_samples[..=candidates % ROOM].iter().enumerate() {
+            for (totals, first_totals) in self.totals.iter().zip(&mut self.first_totals) {
+                first_totals[number] = totals[first as usize % ROOM];
+            }
+        }
     }
 
     fn find_adjacent_bad(&mut self, cuts: Cuts, tables: Tables, candidates: usize) {
-        for number in 1..=candidates {
-            let first = self.positions[self.first_samples[number] as usize];
-            self.bad_before[number] = cuts.adjacent_bad(&tables, first, -1) as u8;
+        for (number, &[first, end]) in self.first_samples[..=candidates].array_windows().enumerate()
+        {
+            self.bad_before[number] =
+                cuts.adjacent_bad(&tables, self.positions[first as usize], -1) as u8;
             self.bad_after[number] =
-                cuts.adjacent_bad(&tables, self.candidates.last[number], 1) as u8;
+                cuts.adjacent_bad(&tables, self.last_kept[end as usize], 1) as u8;
         }
+    }
+
+    /// The sums of the candidates from `number` on.
+    #[inline(always)]
+    fn sums<L: Lanes>(
+        &self,
+        lanes: L,
+        cuts: Cuts,
+        number: usize,
+        real: L::Mask,
+    ) -> Sums<L::Int, L::Float> {
+        let mut differences = [lanes.int(0); 4];
+        for (difference, totals) in differences.iter_mut().zip(&self.first_totals) {
+            *difference = lanes.load(totals, number + 1) - lanes.load(totals, number);
+        }
+        let [samples, charge, moment, hundredths] = differences;
+        let last = lanes.gather(&self.last_kept, lanes.load(&self.first_samples, number + 1));
+        let mut sums = Sums {
+            last,
+            samples,
+            charge,
+            moment,
+            variance: hundredths.to_float() * HUNDREDTHS.recip(),
+        };
+        let (needed, reached) = cuts.significance(&sums);
+        if lanes.count(real & (needed - reached).abs().is_le(reached * NEAR_TIE)) > 0 {
+            sums.variance = lanes.load_float(&self.variances_in_order(number), 0);
+        }
+        sums
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn variances_in_order(&self, number: usize) -> [f32; COPY] {
+        let sum =
+            |&[first, end]: &[i32; 2]| self.variances[first as usize..end as usize].iter().sum();
+        let bounds = self.first_samples[number..].array_windows().take(COPY);
+        let mut sums = bounds.map(sum);
+        std::array::from_fn(|_| sums.next().unwrap_or(0.0))
     }
 
     #[inline(always)]
@@ -300,14 +353,14 @@ impl Passes {
         out: &mut Destination,
     ) {
         let (clusters, mut kept) = (out.clusters.write(), 0);
-        for number in steps::<L>(candidates).map(|i| i + 1) {
+        for number in steps::<L>(candidates) {
             // Spare lanes repeat the stretch's first sample, so that all their indices are valid.
-            let real = lanes.counting(number as i32).is_le(candidates as i32);
+            let real = lanes.counting(number as i32).is_lt(candidates as i32);
             let first_sample = select(real, lanes.load(&self.first_samples, number), lanes.int(0));
             let first = lanes.gather(&self.positions, first_sample);
             let ends =
                 [first, lanes.load(&self.bad_before, number), lanes.load(&self.bad_after, number)];
-            let sums = self.candidates.load(lanes, number);
+            let sums = self.sums(lanes, cuts, number, real);
             let mut verdict = cuts.finish(lanes, &tables, ends, sums);
             verdict.kept = verdict.kept & real;
             verdict.write(lanes, &clusters, out.rows + kept);

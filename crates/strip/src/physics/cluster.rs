@@ -2,7 +2,6 @@
 
 use super::cabling::{APV_STRIPS, Connection, STRIP_BITS, Tables, entry};
 use cessy_lane::{Arithmetic, Float, Int, Lane, Lanes, Writing, select};
-use core::hint::select_unpredictable;
 
 cessy_lane::columns! {
     /// Neighbouring strips above threshold.
@@ -61,15 +60,13 @@ impl Sums {
     /// No samples.
     pub const EMPTY: Self = Self { last: NOWHERE, samples: 0, charge: 0, moment: 0, variance: 0.0 };
 
-    /// Adds the `next` sample, after forgetting all others if `restart` is set. It has no branch.
+    /// Adds the `next` sample.
     #[inline(always)]
-    pub fn add(&mut self, next: Self, restart: bool) {
-        // A minimum keeps the sum in its floating-point register, where a select would not.
-        static CEILINGS: [f32; 2] = [f32::INFINITY, 0.0];
-        self.variance = self.variance.at_most(CEILINGS[usize::from(restart)]) + next.variance;
-        self.samples = select_unpredictable(restart, 0, self.samples) + next.samples;
-        self.charge = select_unpredictable(restart, 0, self.charge) + next.charge;
-        self.moment = select_unpredictable(restart, 0, self.moment) + next.moment;
+    pub fn add(&mut self, next: Self) {
+        self.variance += next.variance;
+        self.samples += next.samples;
+        self.charge += next.charge;
+        self.moment += next.moment;
         self.last = self.last.max(next.last);
     }
 }
@@ -141,6 +138,13 @@ impl Cuts {
         (sums, select(dropped, lanes.int(NOWHERE), reach))
     }
 
+    /// What the cluster threshold asks of a candidate's squared sum, and that squared sum.
+    #[inline(always)]
+    pub fn significance<I: Int>(&self, sums: &Sums<I, I::Float>) -> (I::Float, I::Float) {
+        let samples = (sums.samples & (SEED - 1)).to_float();
+        (sums.variance * self.cluster_threshold_squared, samples * samples)
+    }
+
     /// Judges the candidate that starts at position `first`. `before` and `after` are its
     /// [adjacent bad strips](Self::adjacent_bad).
     #[inline(always)]
@@ -151,10 +155,9 @@ impl Cuts {
         [first, before, after]: [L::Int; 3],
         sums: Sums<L::Int, L::Float>,
     ) -> Verdict<L> {
-        let (width, samples) = (sums.last - first + 1, (sums.samples & (SEED - 1)).to_float());
-        let mut kept = sums.samples.is_ge(SEED)
-            & width.is_le(self.max_cluster_size)
-            & (sums.variance * self.cluster_threshold_squared).is_le(samples * samples);
+        let (width, (needed, reached)) = (sums.last - first + 1, self.significance(&sums));
+        let mut kept =
+            sums.samples.is_ge(SEED) & width.is_le(self.max_cluster_size) & needed.is_le(reached);
         if self.min_charge_per_cm > 0.0 {
             let inverse_thickness =
                 lanes.gather_float(&tables.inverse_thicknesses, first >> STRIP_BITS);
