@@ -24,8 +24,8 @@ macro_rules! entry_points {
 
 #[cfg(feature = "core")]
 entry_points! {
-    sum_by_event: cessy_lane::scan::SumByEvent,
-    scan_by_event: cessy_lane::scan::ScanByEvent,
+    sum_segments: cessy_lane::scan::SumSegments,
+    scan_segments: cessy_lane::scan::ScanSegments,
 }
 
 #[cfg(feature = "pixel")]
@@ -41,7 +41,8 @@ entry_points! {
 #[cfg(feature = "strip")]
 entry_points! {
     strip_find_channels: cessy_strip::kernels::FindChannels,
-    strip_clusterize: cessy_strip::kernels::Clusterize,
+    strip_count_clusters: cessy_strip::kernels::CountClusters,
+    strip_write_clusters: cessy_strip::kernels::WriteClusters,
     strip_list_digis: cessy_strip::kernels::ListDigis,
     strip_list_errors: cessy_strip::kernels::ListErrors,
 }

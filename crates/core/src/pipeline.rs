@@ -10,9 +10,9 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-/// Batches in flight on a GPU. Enough that copies in both directions overlap kernels and the
-/// host's staging; each further one would only cost memory.
-const STREAMS: usize = 8;
+/// Batches being worked on for a GPU. A thread stages raw data at only a few GB/s, so it takes this
+/// many to keep a large card busy. Each costs up to 300 MB of device memory.
+const STREAMS: usize = 16;
 /// How far workers may run ahead of a slow batch, in batches per worker. More would ride out longer
 /// stalls, at the cost of memory.
 const LEAD: usize = 2;

@@ -1,6 +1,6 @@
 //! The block primitives on the emulator, against plain loops.
 
-use cessy_lane::scan::{ScanByEvent, SumByEvent};
+use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
 use cessy_lane::{Block, CountingSort, In, Kernel, Out, emulator};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -38,15 +38,14 @@ proptest! {
     }
 
     #[test]
-    fn scan_gives_running_sums(events in 1..5usize, pool in vec(0..1000u32, 4..2400)) {
+    fn scan_gives_running_sums(events in 1..5usize, pool in vec(0..1000u32, 4..10_000)) {
         let per_event = pool.len() / 4;
         let counts = &pool[..events * per_event];
-        let (mut totals, mut starts, mut event_starts) = (vec![9; events], vec![9; counts.len() + 1], vec![9; events + 1]);
-        let (blocks, span) = (events as u32, per_event as u32);
-        emulator::launch(blocks, &SumByEvent { counts: counts.into(), per_event: span, totals: (&mut totals[..]).into() });
-        emulator::launch(blocks, &ScanByEvent {
-            counts: counts.into(),
-            per_event: span,
+        let input = Counts { values: counts.into(), per_event: per_event as u32 };
+        let (mut totals, mut starts, mut event_starts) = (vec![9; input.segments()], vec![9; counts.len() + 1], vec![9; events + 1]);
+        emulator::launch(totals.len() as u32, &SumSegments { counts: input, totals: (&mut totals[..]).into() });
+        emulator::launch(totals.len() as u32, &ScanSegments {
+            counts: input,
             totals: totals[..].into(),
             starts: (&mut starts[..]).into(),
             event_starts: (&mut event_starts[..]).into(),

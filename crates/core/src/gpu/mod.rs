@@ -6,7 +6,7 @@ use crate::graph::Wanted;
 use crate::memory::{Buffer, Heap, Pool};
 use crate::{Array, Columns, Device, Error, Product, Result, Table};
 use bytemuck::Pod;
-use cessy_lane::scan::{ScanByEvent, SumByEvent};
+use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
 use cessy_lane::{In, Kernel, Out, Row, emulator};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -162,15 +162,14 @@ impl Gpu {
 
     /// The offsets for `counts`, of which each of the `events` events has equally many.
     pub fn scan(&self, counts: &Array<u32, Device>, events: usize) -> Result<Scan> {
-        let per_event = (counts.len() / events) as u32;
-        let mut totals = self.array(events)?;
         let mut scan =
             Scan { starts: self.array(counts.len() + 1)?, event_starts: self.array(events + 1)? };
-        let counts = counts.read();
-        self.launch(PTX, events, SumByEvent { counts, per_event, totals: totals.write() })?;
+        let counts = Counts { values: counts.read(), per_event: (counts.len() / events) as u32 };
+        let mut totals = self.array(counts.segments())?;
+        self.launch(PTX, counts.segments(), SumSegments { counts, totals: totals.write() })?;
         let (starts, event_starts) = (scan.starts.write(), scan.event_starts.write());
-        let kernel = ScanByEvent { counts, per_event, totals: totals.read(), starts, event_starts };
-        self.launch(PTX, events, kernel)?;
+        let kernel = ScanSegments { counts, totals: totals.read(), starts, event_starts };
+        self.launch(PTX, counts.segments(), kernel)?;
         Ok(scan)
     }
 

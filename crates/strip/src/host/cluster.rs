@@ -2,13 +2,13 @@
 
 use super::clusterizer::{Clusterizer, Destination};
 use super::{Channels, PTX, StripConditions};
-use crate::kernels::Clusterize;
+use crate::kernels::{Clustering, CountClusters, WriteClusters};
 use crate::physics::cluster::Cluster;
 use cessy_core::{
     Array, Cpu, Device, DeviceInputs, DeviceOutputs, Error, Gpu, GpuStage, HasTable, HostInputs,
     Result, Stage, Table, product,
 };
-use cessy_lane::{In, THREADS};
+use cessy_lane::THREADS;
 
 product! {
     /// The clusters of a batch.
@@ -84,43 +84,35 @@ impl GpuStage for ClusterStage {
         gpu: &Gpu,
         (channels, conditions): DeviceInputs<'_, Self>,
     ) -> Result<DeviceOutputs<Self>> {
-        let (samples, mut faults) =
-            (channels.samples(conditions), gpu.zeros(channels.faults.len())?);
-        let (mut cluster_counts, mut amplitude_counts) =
-            (gpu.array(samples.modules())?, gpu.array(samples.modules())?);
-        let mut pass = |counts: [&mut Array<u32, Device>; 2],
-                        starts: [In<u32>; 2],
-                        [rows, bytes]: [usize; 2]| {
-            let (mut columns, mut amplitudes) = (gpu.columns::<Cluster>(rows)?, gpu.array(bytes)?);
-            let ([cluster_counts, amplitude_counts], [cluster_starts, amplitude_starts]) =
-                (counts.map(Array::write), starts);
-            let kernel = Clusterize {
-                samples,
-                cuts: conditions.constants.cuts,
-                slots: conditions.slot_rows.len() as u32,
-                run_faults: faults.write(),
-                cluster_counts,
-                amplitude_counts,
-                cluster_starts,
-                amplitude_starts,
-                clusters: columns.write(),
-                amplitudes: amplitudes.write(),
-            };
-            gpu.launch(PTX, samples.modules().div_ceil(THREADS as usize), kernel)
-                .map(|()| (columns, amplitudes))
+        let clustering =
+            Clustering { samples: channels.samples(conditions), cuts: conditions.constants.cuts };
+        let (modules, mut faults) =
+            (clustering.samples.modules(), gpu.zeros(channels.faults.len())?);
+        let blocks = modules.div_ceil(THREADS as usize);
+        let (mut cluster_counts, mut amplitude_counts) = (gpu.array(modules)?, gpu.array(modules)?);
+        let kernel = CountClusters {
+            clustering,
+            slots: conditions.slot_rows.len() as u32,
+            run_faults: faults.write(),
+            cluster_counts: cluster_counts.write(),
+            amplitude_counts: amplitude_counts.write(),
         };
-        pass([&mut cluster_counts, &mut amplitude_counts], [In::EMPTY; 2], [0, 0])?;
-        let (rows, bytes) = (
-            gpu.scan(&cluster_counts, channels.events)?,
-            gpu.scan(&amplitude_counts, channels.events)?,
-        );
-        let (starts, totals) =
-            ([rows.starts.read(), bytes.starts.read()], gpu.totals([&rows, &bytes])?);
-        let (columns, amplitudes) =
-            pass([&mut cluster_counts, &mut amplitude_counts], starts, totals)?;
-        Ok((
-            Clusters { table: Table { event_starts: rows.event_starts, columns }, amplitudes },
-            RunFaults { faults },
-        ))
+        gpu.launch(PTX, blocks, kernel)?;
+
+        let rows = gpu.scan(&cluster_counts, channels.events)?;
+        let bytes = gpu.scan(&amplitude_counts, channels.events)?;
+        let [total_rows, total_bytes] = gpu.totals([&rows, &bytes])?;
+        let (mut columns, mut amplitudes) =
+            (gpu.columns::<Cluster>(total_rows)?, gpu.array(total_bytes)?);
+        let kernel = WriteClusters {
+            clustering,
+            cluster_starts: rows.starts.read(),
+            amplitude_starts: bytes.starts.read(),
+            clusters: columns.write(),
+            amplitudes: amplitudes.write(),
+        };
+        gpu.launch(PTX, blocks, kernel)?;
+        let table = Table { event_starts: rows.event_starts, columns };
+        Ok((Clusters { table, amplitudes }, RunFaults { faults }))
     }
 }
