@@ -36,7 +36,7 @@ pub fn write() -> Result<()> {
 }
 
 pub fn check() -> Result<()> {
-    run(cargo("clippy")?.args(["--all-features", "--", "-D", "warnings"]))?;
+    run(cargo("clippy")?.args(["--locked", "--all-features", "--", "-D", "warnings"]))?;
     for module in MODULES {
         let path = committed(module);
         let current = fs::read_to_string(&path)? == compile(module)?;
@@ -88,7 +88,7 @@ fn cargo(subcommand: &str) -> Result<Command> {
     if let Some(library) = env::var_os("RUST_LIBRARY") {
         cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", library);
     }
-    cargo.args([subcommand, "--quiet", "--locked", "--release", "-Zbuild-std=core"]);
+    cargo.args([subcommand, "--quiet", "--release", "-Zbuild-std=core"]);
     cargo.args(["--target", "nvptx64-nvidia-cuda"]);
     Ok(cargo)
 }

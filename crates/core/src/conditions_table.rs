@@ -14,6 +14,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Few enough rows that a chunk of long lists stays in the cache.
 const CHUNK_ROWS: usize = 256;
@@ -27,17 +28,20 @@ pub struct TableChunk<'a> {
 impl ConditionsFile {
     /// Reads the file as Parquet, a few rows at a time.
     pub fn for_each_chunk(&self, mut visit: impl FnMut(&TableChunk) -> Result<()>) -> Result<()> {
-        let reader = ParquetRecordBatchReader::try_new(
-            bytes::Bytes::copy_from_slice(&self.bytes),
-            CHUNK_ROWS,
-        );
-        for rows in reader.map_err(|error| self.error(error.to_string()))? {
-            visit(&TableChunk {
-                file: self,
-                rows: rows.map_err(|error| self.error(error.to_string()))?,
-            })?;
+        let bytes = bytes::Bytes::copy_from_slice(&self.bytes);
+        let mut reader = self.decode(|| ParquetRecordBatchReader::try_new(bytes, CHUNK_ROWS))?;
+        while let Some(rows) = self.decode(|| reader.next().transpose())? {
+            visit(&TableChunk { file: self, rows })?;
         }
         Ok(())
+    }
+
+    /// On some damaged files the Parquet library panics instead of failing.
+    fn decode<T, E: ToString>(&self, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+        match catch_unwind(AssertUnwindSafe(step)) {
+            Ok(result) => result.map_err(|error| self.error(error.to_string())),
+            Err(_) => Err(self.error("the Parquet data is damaged")),
+        }
     }
 }
 
@@ -50,8 +54,11 @@ impl TableChunk<'_> {
     /// A column of lists of numbers.
     pub fn lists<T: ArrowPrimitiveType>(&self, name: &str) -> Result<Vec<ScalarBuffer<T::Native>>> {
         let column = self.column(name)?;
-        let (DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)) =
-            column.data_type()
+        let (DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::ListView(item)
+        | DataType::LargeListView(item)
+        | DataType::FixedSizeList(item, _)) = column.data_type()
         else {
             return Err(self
                 .file
@@ -77,7 +84,7 @@ impl TableChunk<'_> {
         values: &ArrayRef,
     ) -> Result<ScalarBuffer<T::Native>> {
         ensure!(self.file, values.logical_null_count() == 0, "column `{name}` has a missing value");
-        if T::DATA_TYPE.is_integer() && values.data_type().is_floating() {
+        if T::DATA_TYPE.is_integer() && !values.data_type().is_integer() {
             // The cast would drop a fraction without a word.
             let floats = self.cast(name, values, &DataType::Float64)?;
             if let Some(value) =

@@ -82,11 +82,11 @@ impl StripConditions {
         feds.sort_unstable();
         feds.dedup();
         records.retain(|record| !record.module_bad);
-        ensure!(file, !records.is_empty(), "it has no channel of a good module");
+        ensure!(file, !records.is_empty(), "it lists no channel of a good module");
 
         let (mut slot_rows, mut noise) = (
             vec![NO_ROW; feds.len() * FED_SLOTS],
-            Array::zeros(records.len() * STRIPS + super::clusterizer::COPY),
+            Array::zeros(records.len() * STRIPS + super::cluster::COPY),
         );
         let (mut connections, mut modules, mut det_ids) = (Vec::new(), Vec::new(), Vec::new());
         let mut thicknesses = Vec::new();
@@ -107,11 +107,8 @@ impl StripConditions {
                 bad_run = if record.pair == next_pair { bad_run } else { 0 };
                 next_pair = record.pair + 1;
                 for (compiled, &stored) in noise[row * STRIPS..].iter_mut().zip(&record.noise) {
-                    let bridged = if bad_run <= u16::from(parameters.max_sequential_bad) {
-                        bad_run
-                    } else {
-                        0
-                    };
+                    let bridged =
+                        if bad_run <= parameters.max_sequential_bad { bad_run } else { 0 };
                     *compiled = stored | bridged << entry::NOISE_BITS;
                     bad_run = if stored >= BAD_ENTRY { bad_run + 1 } else { 0 };
                 }
@@ -197,7 +194,7 @@ fn read_chunk(file: &ConditionsFile, chunk: &TableChunk, records: &mut Vec<Recor
             ensure!(
                 file,
                 sane(&inverse_thickness),
-                "{name} has an inv_thickness of {inverse_thickness}"
+                "{name} has an inv_thickness of {inverse_thickness}, not between 0.0001 and 10000"
             );
             record.gains.copy_from_slice(gains);
             record.noise.copy_from_slice(noise);

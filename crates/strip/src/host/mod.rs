@@ -2,7 +2,6 @@
 
 mod channels;
 mod cluster;
-mod clusterizer;
 mod conditions;
 mod frame;
 mod parameters;

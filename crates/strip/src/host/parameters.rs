@@ -18,7 +18,7 @@ pub struct StripParameters {
     /// The widest gap within a cluster.
     pub max_sequential_holes: u8,
     /// The widest gap within a cluster, if all its strips are bad.
-    pub max_sequential_bad: u8,
+    pub max_sequential_bad: u16,
     /// How many bad strips next to a cluster are added to it, on each side.
     pub max_adjacent_bad: u8,
     /// Wider clusters are dropped.
@@ -51,11 +51,7 @@ impl StripParameters {
         check_range("strip.seed_threshold", self.seed_threshold, 0.0..=1e6)?;
         check_range("strip.cluster_threshold", self.cluster_threshold, 0.0..=1e6)?;
         check_range("strip.min_charge_per_cm", self.min_charge_per_cm, -1e9..=1e9)?;
-        check_range(
-            "strip.max_sequential_bad",
-            self.max_sequential_bad.into(),
-            0..=entry::BAD - 1,
-        )?;
+        check_range("strip.max_sequential_bad", self.max_sequential_bad, 0..=entry::BAD - 1)?;
         Ok(self)
     }
 

@@ -58,7 +58,7 @@ fn plain(samples: &Samples, p: &StripParameters) -> Vec<Cluster> {
 
 fn parameters() -> impl Strategy<Value = StripParameters> {
     let thresholds = select(&[[2.0, 3.0, 5.0], [2.5, 4.0, 6.0], [0.0; 3]][..]);
-    let gaps = (select(&[0, 0, 1, 3, 255][..]), 0..4u8, 0..4u8);
+    let gaps = (select(&[0, 0, 1, 3, 255][..]), 0..4u16, 0..4u8);
     (thresholds, gaps, select(&[768, 16][..]), select(&[-1.0, 1945.0][..])).prop_map(
         |([channel, seed, cluster], (holes, bad, adjacent), size, charge)| StripParameters {
             channel_threshold: channel,
@@ -116,7 +116,7 @@ proptest! {
 #[test]
 fn the_fullest_events_are_clustered_whole() {
     let every = |step| {
-        let strips = |&(_, _, id, pair): &(u16, u8, u32, u8)| {
+        let strips = |&(_, _, id, pair): &Cable| {
             (0..256).step_by(step).map(move |i| ((id, 256 * u32::from(pair) + i), 255))
         };
         Samples::from_iter(CABLES.iter().flat_map(strips))

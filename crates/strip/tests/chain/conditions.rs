@@ -2,7 +2,7 @@
 
 use crate::fixture::*;
 use arrow_array::types::Float32Type;
-use arrow_array::{ArrayRef, Float64Array, Int64Array, ListArray, UInt32Array};
+use arrow_array::{ArrayRef, Float64Array, Int64Array, ListArray, RecordBatch, UInt32Array};
 use arrow_schema::DataType;
 use cessy_core::{Backend, Pipeline, Result, SimdLevel, to_parquet};
 use cessy_strip::simulation::Format;
@@ -64,6 +64,12 @@ fn a_wrong_table_is_named_with_the_cause() {
         ("noise", lists(&[50.0; 255]), "255 noise values"),
         ("noise", lists(&[512.0; 256]), "a noise of 512"),
         ("noise", lists(&[4.4; 256]), "not a whole number"),
+        (
+            "channel",
+            arrow_cast::cast(&Float64Array::from(vec![4.5; 9]), &DataType::Decimal128(5, 1))
+                .unwrap(),
+            "not a whole number",
+        ),
         ("gain", lists(&[1.0, 0.0]), "gains [1.0, 0.0]"),
         ("bad_strips", lists(&[256.0]), "column `bad_strips`"),
     ] {
@@ -72,4 +78,22 @@ fn a_wrong_table_is_named_with_the_cause() {
         refuses(to_parquet(others().chain([(name, column)])), cause);
     }
     refuses(to_parquet(columns())[..500].to_vec(), "Parquet");
+}
+
+#[test]
+fn a_damaged_file_loads_or_is_named() {
+    let rows = RecordBatch::try_from_iter(columns()).unwrap();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), rows.schema(), None).unwrap();
+    writer.write(&rows).unwrap();
+    let sound = writer.into_inner().unwrap();
+    let errors = (0..sound.len()).step_by(3).filter_map(|at| {
+        let mut damaged = sound.clone();
+        damaged[at] ^= 1 << (at % 8);
+        load(damaged).err()
+    });
+    let messages = Vec::from_iter(errors.map(|error| error.to_string()));
+    assert!(
+        messages.len() > 100
+            && messages.iter().all(|text| text.starts_with("strip_channels.parquet: "))
+    );
 }

@@ -15,8 +15,10 @@ use std::sync::{Arc, LazyLock};
 
 pub const FEDS: [u16; 2] = [50, 489];
 pub const BAD_MODULE: u32 = 400;
-/// FED, channel, det_id and pair. Module 100 spans both FEDs, and 200 lacks its middle pair.
-pub const CABLES: [(u16, u8, u32, u8); 9] = [
+/// FED, channel, det_id and pair.
+pub type Cable = (u16, u8, u32, u8);
+/// Module 100 spans both FEDs, and 200 lacks its middle pair.
+pub const CABLES: [Cable; 9] = [
     (50, 0, 300, 1),
     (50, 1, 100, 2),
     (50, 11, 200, 0),
@@ -49,9 +51,7 @@ pub fn is_bad(det_id: u32, strip: i32) -> bool {
 pub type Columns = Vec<(&'static str, ArrayRef)>;
 
 pub fn columns() -> Columns {
-    let strips = |&(_, _, id, pair): &(u16, u8, u32, u8)| {
-        (0..256).map(move |i| (id, 256 * u32::from(pair) + i))
-    };
+    let strips = |&(_, _, id, pair): &Cable| (0..256).map(move |i| (id, 256 * u32::from(pair) + i));
     let rows = || CABLES.iter().map(strips);
     let noise = rows().map(|row| Some(row.map(|(id, strip)| Some(noise(id, strip)))));
     let gain = rows().map(|row| Some(row.step_by(128).map(|(id, strip)| Some(gain(id, strip)))));
@@ -121,11 +121,7 @@ pub fn samples() -> impl Strategy<Value = Samples> {
     let sample = prop_oneof![4 => 0..25u16, 4 => 10..120u16, 1 => 250..260u16, 1 => 0..1024u16];
     let samples = prop_oneof![9 => vec(prop::option::weighted(0.85, sample), 1..24), 1 => vec(Just(Some(130)), 200..700)];
     vec((select(&CABLES[..]), first, samples), 0..25).prop_map(|bunches| {
-        let bunch = |((_, _, det_id, pair), first, samples): (
-            (u16, u8, u32, u8),
-            u32,
-            Vec<Option<u16>>,
-        )| {
+        let bunch = |((_, _, det_id, pair), first, samples): (Cable, u32, Vec<Option<u16>>)| {
             let strips = (256 * u32::from(pair) + first..).zip(samples);
             strips.filter_map(move |(strip, sample)| Some(((det_id, strip), sample?)))
         };

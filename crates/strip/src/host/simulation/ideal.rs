@@ -157,7 +157,7 @@ pub fn conditions() -> Vec<u8> {
         )
     };
     let gains = |row: usize| Some([row % 21, row % 19].map(|step| Some(0.9 + 0.01 * step as f32)));
-    let bad_strips = |row: usize| Some((row % 3 == 0).then_some(Some((row * 7) as u8)));
+    let bad_strips = |row: usize| Some(row.is_multiple_of(3).then_some(Some((row * 7) as u8)));
     let det_id =
         |&(layer, module, _): &(&Layer, u32, u32)| 1 << 28 | layer.subdetector << 25 | module << 2;
     let rows = || 0..channels.len();

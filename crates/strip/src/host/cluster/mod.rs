@@ -1,6 +1,10 @@
 //! Channels to clusters.
 
-use super::clusterizer::{Clusterizer, Destination};
+mod passes;
+mod stretch;
+
+pub(super) use stretch::COPY;
+
 use super::{Channels, PTX, StripConditions};
 use crate::kernels::{Clustering, CountClusters, WriteClusters};
 use crate::physics::cluster::Cluster;
@@ -9,6 +13,7 @@ use cessy_core::{
     Result, Stage, Table, product,
 };
 use cessy_lane::THREADS;
+use passes::{Clusterizer, Destination};
 
 product! {
     /// The clusters of a batch.
