@@ -5,7 +5,7 @@ use crate::kernels::{IndexHits, MakeHits};
 use crate::physics::hit::{Hit, MeanGeometry, PHI_BINS};
 use crate::physics::topology::{LAYERS, MODULES};
 use cessy_core::{Array, Columns, Cpu, Device, DeviceInputs, Gpu, GpuStage, HasTable, HostInputs};
-use cessy_core::{Result, Stage, Table, product};
+use cessy_core::{Memory, Result, Stage, Table, product};
 use cessy_lane::{Lanes, THREADS, dispatch};
 
 product! {
@@ -24,6 +24,20 @@ product! {
         pub by_phi: Array<u32, M>,
         /// One value: the mean geometry as seen from the beam spot, like the hits' positions.
         pub mean_geometry: Array<MeanGeometry, M>,
+    }
+}
+
+impl<M: Memory> Hits<M> {
+    fn new(
+        clusters: &Clusters<M>,
+        conditions: &PixelConditions<M>,
+        columns: Columns<Hit, M>,
+        [phi_starts, by_phi]: [Array<u32, M>; 2],
+    ) -> Self {
+        let table = Table { event_starts: clusters.event_starts.clone(), columns };
+        let (module_starts, mean_geometry) =
+            (clusters.module_starts.clone(), conditions.mean_geometry.clone());
+        Self { table, module_starts, phi_starts, by_phi, mean_geometry }
     }
 }
 
@@ -51,13 +65,7 @@ impl Stage for HitStage {
 
         let (mut phi_starts, mut by_phi) = (cpu.array(phi_starts_len(events))?, cpu.array(rows)?);
         index::fill(&clusters.module_starts, &columns.read().iphi, &mut phi_starts, &mut by_phi);
-        Ok(Hits {
-            table: Table { event_starts: clusters.event_starts.clone(), columns },
-            module_starts: clusters.module_starts.clone(),
-            phi_starts,
-            by_phi,
-            mean_geometry: conditions.mean_geometry.clone(),
-        })
+        Ok(Hits::new(clusters, conditions, columns, [phi_starts, by_phi]))
     }
 }
 
@@ -115,12 +123,6 @@ impl GpuStage for HitStage {
             by_phi: by_phi.write(),
         };
         gpu.launch(PTX, events * LAYERS, kernel)?;
-        Ok(Hits {
-            table: Table { event_starts: clusters.event_starts.clone(), columns },
-            module_starts: clusters.module_starts.clone(),
-            phi_starts,
-            by_phi,
-            mean_geometry: conditions.mean_geometry.clone(),
-        })
+        Ok(Hits::new(clusters, conditions, columns, [phi_starts, by_phi]))
     }
 }
