@@ -27,6 +27,7 @@ pub(super) struct Destination<'a> {
 }
 
 #[derive(Clone, Copy, Zeroable)]
+#[repr(C, align(64))]
 struct Passes {
     stretch: Stretch,
 
@@ -36,9 +37,8 @@ struct Passes {
     reaches: List<i32>,
     /// Its position if it is kept; later, the last kept position before it.
     last_kept: List<i32>,
-    /// Its share of samples, charge, moment and variance.
-    shares: [List<i32>; 4],
-    /// The sums of the shares before it. None reaches 2^31.
+    /// Its share of samples, charge, moment and variance; later, the sums of the shares before it.
+    /// None reaches 2^31.
     totals: [List<i32>; 4],
 
     // By candidate, with one more for the end of the stretch.
@@ -102,7 +102,7 @@ impl Passes {
             lanes.store_float(cells(&mut self.variances), i, share.variance);
             let hundredths = (share.variance * HUNDREDTHS + 0.5).truncate();
             for (list, value) in
-                self.shares.iter_mut().zip([share.samples, share.charge, share.moment, hundredths])
+                self.totals.iter_mut().zip([share.samples, share.charge, share.moment, hundredths])
             {
                 lanes.store(cells(list), i, value);
             }
@@ -135,11 +135,13 @@ impl Passes {
 
     #[inline(always)]
     fn add_up<L: Lanes>(&mut self, lanes: L, samples: usize, candidates: usize) {
-        for (shares, totals) in self.shares.iter().zip(&mut self.totals) {
+        for totals in &mut self.totals {
             let mut total = 0;
             for i in steps::<L>(samples) {
-                lanes.store(cells(totals), i + 1, lanes.load(shares, i).running_sum(&mut total));
+                let share = lanes.load(totals, i);
+                lanes.store(cells(totals), i, share.running_sum(&mut total) - share);
             }
+            totals[samples] = total;
         }
         for (number, &first) in self.first_samples[..=candidates % ROOM].iter().enumerate() {
             for (totals, first_totals) in self.totals.iter().zip(&mut self.first_totals) {

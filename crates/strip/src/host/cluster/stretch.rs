@@ -11,8 +11,9 @@ use cessy_lane::simd::prefetch;
 use cessy_lane::{Lanes, cells};
 use std::hint::cold_path;
 
-/// A stretch ends with the module that brings it to this many samples.
-const STRETCH: usize = 1024;
+/// A stretch ends with the module that brings it to this many samples. More would spill out of
+/// the first cache; fewer would end the loops more often.
+const STRETCH: usize = 448;
 /// Runs and clusters are copied in pieces of this many strips, whatever their length. What goes
 /// past the end is overwritten by the next one.
 pub const COPY: usize = 16;
@@ -22,8 +23,8 @@ pub const ROOM: usize = (STRETCH + PAIRS * CHANNEL_STRIPS as usize + COPY).next_
 const LOOK_AHEAD: usize = 8;
 
 /// A value for each sample or candidate of a stretch. The spare length takes a SIMD step's spill,
-/// and keeps the lists in different cache sets.
-pub type List<T> = [T; ROOM + 48];
+/// and starts each list on a cache line, in a different set from its neighbours.
+pub type List<T> = [T; ROOM + 64];
 
 /// Noise that has been asked for: [`COPY`] entries from `index` on, for the samples from `to` on.
 #[derive(Clone, Copy, Zeroable)]
@@ -48,14 +49,15 @@ struct Filled {
 
 /// What is known of each sample.
 #[derive(Clone, Copy, Zeroable)]
+#[repr(C, align(64))]
 pub struct Stretch {
-    pub len: usize,
     pub positions: List<i32>,
     pub samples: List<u8>,
     /// From the noise table. Past the end they are bad strips, so that spare lanes add nothing.
     pub entries: List<u16>,
     pub inverse_gains: List<f32>,
     fetches: List<Fetch>,
+    pub len: usize,
 }
 
 impl Stretch {
