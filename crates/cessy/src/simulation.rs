@@ -184,10 +184,8 @@ impl Sample {
         let mut job = job.clone();
         job.request =
             self.detectors.iter().fold(job.request, |request, d| d.request_for_summary(request));
-        let events = self.events.iter().cloned().map(Ok::<_, Error>);
-        let batch = batches(events, BatchSize::events(NonZeroUsize::MAX))
-            .next()
-            .ok_or(Error::NoEvents)??;
+        let batch =
+            RawEvents::of(self.events.iter().cloned()).ok_or(cessy_core::Error::BatchTooLarge)?;
         let result = job.prepare_with(&self.conditions, Vec::new())?.pipeline.process(batch)?;
         Ok(self.detectors.iter().map(|d| (d.name(), d.summarise(&self.truth, &result))).collect())
     }

@@ -40,7 +40,7 @@ pub enum Error {
     NotProduced { stage: &'static str, product: &'static str },
     #[error("a job holds at most {} events", u32::MAX)]
     TooManyEvents,
-    #[error("a batch would hold over 2^31 values in one column; choose a smaller --batch")]
+    #[error("the batch is too large for 32-bit offsets; choose a smaller --batch")]
     BatchTooLarge,
     #[error("cannot start a thread")]
     Thread(#[source] std::io::Error),
