@@ -13,12 +13,24 @@ pub use random::{EventRng, event_rng, gaussian, ionisation};
 pub use trajectory::Trajectory;
 
 use cessy_core::{Graph, Output, Parameters, RawEvent, Request, Result, System};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// The fragments of detector `D` for each event of a batch.
+pub struct Readout<D: ?Sized>(Vec<RawEvent>, PhantomData<fn(&D)>);
+
+impl<D> Readout<D> {
+    /// The product that a detector's response stage gives.
+    pub fn new(events: Vec<RawEvent>) -> Arc<Self> {
+        Arc::new(Self(events, PhantomData))
+    }
+}
 
 /// A system that can make its own input.
-pub trait Simulated: System {
+pub trait Simulated: System + 'static {
     /// The names and contents of its conditions files, for an ideal detector.
     fn ideal_conditions(&self) -> Vec<(&'static str, Vec<u8>)>;
-    /// Adds the stages that respond to the particles, and requests their truth and readout.
+    /// Adds the stages that respond to the particles, and requests their truth and [`Readout`].
     /// `parameters` are those of the simulation, not of the reconstruction.
     fn register_simulation(
         &self,
@@ -28,7 +40,9 @@ pub trait Simulated: System {
         parameters: &Parameters,
     ) -> Result<Request>;
     /// Its fragments, for each event of a simulated batch.
-    fn readout<'a>(&self, simulated: &'a Output) -> &'a [RawEvent];
+    fn readout<'a>(&self, simulated: &'a Output) -> &'a [RawEvent] {
+        &simulated.product::<Arc<Readout<Self>>>().expect("the simulation requests it").0
+    }
     /// Requests what [`summarise`](Self::summarise) needs from the reconstruction.
     fn request_for_summary(&self, request: Request) -> Request;
     /// One line on how well a batch was reconstructed.

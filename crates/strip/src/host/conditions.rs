@@ -11,7 +11,6 @@ use std::sync::Arc;
 
 pub(super) const FILE: &str = "strip_channels.parquet";
 const STRIPS: usize = CHANNEL_STRIPS as usize;
-const BAD_ENTRY: u16 = entry::BAD << entry::NOISE_BITS;
 
 product! {
     /// The strip conditions and parameters, as the loops want them. Bad modules are left out.
@@ -76,7 +75,7 @@ impl StripConditions {
         let mut records = Vec::new();
         file.for_each_chunk(|chunk| read_chunk(&file, chunk, &mut records))?;
         let mut records = Vec::from_iter(&records);
-        check_cabling(&file, &mut records)?;
+        sort_and_check_cabling(&file, &mut records)?;
 
         let mut feds = Vec::from_iter(records.iter().map(|record| record.fed));
         feds.sort_unstable();
@@ -110,7 +109,7 @@ impl StripConditions {
                     let bridged =
                         if bad_run <= parameters.max_sequential_bad { bad_run } else { 0 };
                     *compiled = stored | bridged << entry::NOISE_BITS;
-                    bad_run = if stored >= BAD_ENTRY { bad_run + 1 } else { 0 };
+                    bad_run = if stored >= entry::BAD_BITS { bad_run + 1 } else { 0 };
                 }
             }
             modules.push(module);
@@ -198,15 +197,17 @@ fn read_chunk(file: &ConditionsFile, chunk: &TableChunk, records: &mut Vec<Recor
             );
             record.gains.copy_from_slice(gains);
             record.noise.copy_from_slice(noise);
-            bad_strips[i].iter().for_each(|&strip| record.noise[usize::from(strip)] |= BAD_ENTRY);
+            bad_strips[i]
+                .iter()
+                .for_each(|&strip| record.noise[usize::from(strip)] |= entry::BAD_BITS);
         }
         records.push(record);
     }
     Ok(())
 }
 
-/// Also sorts the records by module and pair.
-fn check_cabling(file: &ConditionsFile, records: &mut [&Record]) -> Result<()> {
+/// Leaves the records in order of module and pair.
+fn sort_and_check_cabling(file: &ConditionsFile, records: &mut [&Record]) -> Result<()> {
     records.sort_by_key(|record| (record.fed, record.channel));
     for [a, b] in records.array_windows() {
         ensure!(

@@ -32,6 +32,8 @@ pub mod entry {
     pub const NOISE_BITS: u32 = 9;
     /// Marks a bad strip.
     pub const BAD: u16 = u16::MAX >> NOISE_BITS;
+    /// [`BAD`] at its place in an entry.
+    pub const BAD_BITS: u16 = BAD << NOISE_BITS;
 }
 
 /// One channel of a good module.

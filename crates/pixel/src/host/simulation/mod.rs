@@ -12,8 +12,8 @@ pub use packer::{Packer, RawPixel};
 pub use summary::Accuracy;
 
 use super::{Hits, Pixel};
-use cessy_core::{Graph, Output, Parameters, RawEvent, Request, Result, System, Table};
-use cessy_sim::Simulated;
+use cessy_core::{Graph, Output, Parameters, Request, Result, System, Table};
+use cessy_sim::{Readout, Simulated};
 use std::sync::Arc;
 
 cessy_lane::columns! {
@@ -35,9 +35,6 @@ cessy_lane::columns! {
         z: f32 = "cm",
     }
 }
-
-/// The pixel fragments of each event of a batch.
-struct Readout(Vec<RawEvent>);
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,11 +59,10 @@ impl Simulated for Pixel {
         let doc =
             "One row for each crossing of a sensor, by particle and then from the inside out.";
         graph.table::<Table<TrueHit>>(TRUTH_TABLE, doc);
-        Ok(request.tables([TRUTH_TABLE]).product::<Table<TrueHit>>().product::<Arc<Readout>>())
-    }
-
-    fn readout<'a>(&self, simulated: &'a Output) -> &'a [RawEvent] {
-        &simulated.product::<Arc<Readout>>().expect("the simulation requests it").0
+        Ok(request
+            .tables([TRUTH_TABLE])
+            .product::<Table<TrueHit>>()
+            .product::<Arc<Readout<Self>>>())
     }
 
     fn request_for_summary(&self, request: Request) -> Request {

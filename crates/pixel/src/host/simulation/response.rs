@@ -1,14 +1,16 @@
 //! From particles to the pixels that they light.
 
 use super::ideal::{BARREL_RADII, DISC_POSITIONS};
-use super::{Packer, RawPixel, Readout, TrueHit};
-use crate::PixelConditions;
+use super::{Packer, RawPixel, TrueHit};
 use crate::host::conditions::gains;
 use crate::physics::hit::{AxisGeometry, Module};
 use crate::physics::topology::{Axis, CHIP_ROWS, Cols, LAYER_1_END, LAYER_STARTS, Rows};
+use crate::{Pixel, PixelConditions};
 use cessy_core::{Cpu, HostInputs, RawEvents, Result, Stage, Table};
 use cessy_lane::Scalar;
-use cessy_sim::{Collision, EventRng, Particle, Trajectory, event_rng, gaussian, ionisation};
+use cessy_sim::{
+    Collision, EventRng, Particle, Readout, Trajectory, event_rng, gaussian, ionisation,
+};
 use glam::{DMat3, DVec3, Mat3, Vec3};
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -40,7 +42,7 @@ impl ResponseStage {
 
 impl Stage for ResponseStage {
     type Inputs = (RawEvents, Table<Collision>, Table<Particle>, PixelConditions);
-    type Outputs = (Table<TrueHit>, Arc<Readout>);
+    type Outputs = (Table<TrueHit>, Arc<Readout<Pixel>>);
 
     fn run_cpu(&self, cpu: &Cpu, inputs: HostInputs<'_, Self>) -> Result<Self::Outputs> {
         let (batch, collisions, particles, conditions) = inputs;
@@ -64,7 +66,7 @@ impl Stage for ResponseStage {
             });
             readout.push(packer.event(number + 1, pixels.filter_map(|pixel| packer.word(pixel))));
         })?;
-        Ok((truth, Arc::new(Readout(readout))))
+        Ok((truth, Readout::new(readout)))
     }
 }
 

@@ -173,7 +173,7 @@ impl Stretch {
             let entries = &noise[index as usize..index as usize + COPY];
             self.entries[to as usize % ROOM..][..COPY].copy_from_slice(entries);
         }
-        self.entries[self.len % ROOM..][..COPY].fill(entry::BAD << entry::NOISE_BITS);
+        self.entries[self.len % ROOM..][..COPY].fill(entry::BAD_BITS);
     }
 }
 

@@ -10,8 +10,8 @@ mod response;
 pub use packer::{FedSamples, Format};
 
 use super::{Clusters, Strip};
-use cessy_core::{Graph, Output, Parameters, RawEvent, Request, Result, System, Table};
-use cessy_sim::Simulated;
+use cessy_core::{Graph, Output, Parameters, Request, Result, System, Table};
+use cessy_sim::{Readout, Simulated};
 use std::sync::Arc;
 
 cessy_lane::columns! {
@@ -25,9 +25,6 @@ cessy_lane::columns! {
         position: f32 = "strips",
     }
 }
-
-/// The strip fragments of each event of a batch.
-struct Readout(Vec<RawEvent>);
 
 /// A true hit counts as found if a cluster's barycenter lies this close, in strips.
 const MATCH_DISTANCE: f32 = 2.0;
@@ -49,11 +46,7 @@ impl Simulated for Strip {
         let doc = "One row for each crossing of a sensor, by particle.";
         let table = graph.table::<Table<TrueHit>>("truth_strip_hits", doc);
         table.lookup(super::DET_ID, "module", super::det_ids).hide("module");
-        Ok(request.tables([table.name]).product::<Table<TrueHit>>().product::<Arc<Readout>>())
-    }
-
-    fn readout<'a>(&self, simulated: &'a Output) -> &'a [RawEvent] {
-        &simulated.product::<Arc<Readout>>().expect("the simulation requests it").0
+        Ok(request.tables([table.name]).product::<Table<TrueHit>>().product::<Arc<Readout<Self>>>())
     }
 
     fn request_for_summary(&self, request: Request) -> Request {

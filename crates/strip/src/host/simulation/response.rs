@@ -1,11 +1,13 @@
 //! From particles to the strips that they light.
 
 use super::ideal::{Crossing, LAYERS};
-use super::{FedSamples, Format, Readout, TrueHit};
-use crate::StripConditions;
+use super::{FedSamples, Format, TrueHit};
 use crate::physics::cabling::{APV_STRIPS, CHANNEL_STRIPS, FED_SLOTS, NO_ROW, entry};
+use crate::{Strip, StripConditions};
 use cessy_core::{Cpu, HostInputs, RawEvent, RawEvents, Result, Stage, Table};
-use cessy_sim::{Collision, EventRng, Particle, Trajectory, event_rng, gaussian, ionisation};
+use cessy_sim::{
+    Collision, EventRng, Particle, Readout, Trajectory, event_rng, gaussian, ionisation,
+};
 use rand::RngExt;
 use std::sync::Arc;
 
@@ -26,7 +28,7 @@ pub(super) struct ResponseStage {
 
 impl Stage for ResponseStage {
     type Inputs = (RawEvents, Table<Collision>, Table<Particle>, StripConditions);
-    type Outputs = (Table<TrueHit>, Arc<Readout>);
+    type Outputs = (Table<TrueHit>, Arc<Readout<Strip>>);
 
     fn run_cpu(
         &self,
@@ -56,7 +58,7 @@ impl Stage for ResponseStage {
             tracker.add_background(BACKGROUND * collisions.len());
             readout.push(tracker.read_out(number + 1, &self.format));
         })?;
-        Ok((truth, Arc::new(Readout(readout))))
+        Ok((truth, Readout::new(readout)))
     }
 }
 
