@@ -46,3 +46,15 @@ entry_points! {
     strip_list_digis: cessy_strip::kernels::ListDigis,
     strip_list_errors: cessy_strip::kernels::ListErrors,
 }
+
+#[cfg(feature = "ecal")]
+entry_points! {
+    ecal_find_towers: cessy_ecal::kernels::FindTowers,
+    ecal_mark_crystals: cessy_ecal::kernels::MarkCrystals,
+    ecal_write_digis: cessy_ecal::kernels::WriteDigis,
+    ecal_list_errors: cessy_ecal::kernels::ListErrors,
+    ecal_measure_times: cessy_ecal::kernels::ByEffort<cessy_ecal::kernels::MeasureTimes>,
+    ecal_fit_pulses: cessy_ecal::kernels::ByEffort<cessy_ecal::kernels::FitPulses>,
+    ecal_apply_weights: cessy_ecal::kernels::ApplyWeights,
+    ecal_make_rechits: cessy_ecal::kernels::MakeRechits,
+}

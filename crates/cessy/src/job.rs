@@ -1,20 +1,22 @@
 //! From files to tables.
 
+use crate::inputs::Inputs;
 use crate::{
     Backend, BatchSize, Compression, Format, Output, Parameters, Request, Result, SimdLevel,
 };
-use cessy_core::{ConditionsSource, Pipeline, RawEvent, RawEvents, System, batches};
-use cessy_io::{OutputFolder, RAW_FILE, RawReader, TableWriter, is_own_table};
+use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvent, RawEvents, batches};
+use cessy_io::{EVENTS_TABLE, OutputFolder, TableWriter, is_own_table};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// What to reconstruct, and how.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Job {
-    /// Raw files, or folders that hold a `raw.bin`. Events are numbered across all of them.
+    /// Raw files, or folders that hold a `raw.bin`, input tables such as `ecal_digis.parquet`, or
+    /// both. Events are numbered across all of them.
     pub inputs: Vec<PathBuf>,
     /// Folders of conditions; a later one's file replaces an earlier one's. If there is none, each
     /// input's folder and its `conditions/` are searched.
@@ -60,7 +62,7 @@ impl Destination {
 pub struct Totals {
     /// Events.
     pub events: u64,
-    /// The size of their raw data.
+    /// The size of their raw data and input tables.
     pub raw_bytes: u64,
     /// Rows, by table.
     pub rows: BTreeMap<&'static str, u64>,
@@ -83,8 +85,6 @@ impl Totals {
     }
 }
 
-const EVENTS_TABLE: &str = "events";
-
 impl Job {
     /// A job with the defaults.
     pub fn new(inputs: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
@@ -101,32 +101,23 @@ impl Job {
 
     /// Finds the inputs, checks the request and loads the conditions.
     pub fn prepare(&self) -> Result<PreparedJob> {
-        let raw_file =
-            |input: &PathBuf| if input.is_dir() { input.join(RAW_FILE) } else { input.clone() };
-        let files: Vec<_> = self.inputs.iter().map(raw_file).collect();
-        let size = |path: &PathBuf| match path.metadata() {
-            Ok(metadata) => Ok(metadata.len()),
-            Err(source) => Err(cessy_core::Error::Read { path: path.clone(), source }),
-        };
-        let input_bytes = files.iter().map(size).sum::<Result<_, _>>()?;
+        let inputs = Inputs::open(&self.inputs)?;
         let conditions = match self.conditions.as_slice() {
-            [] => ConditionsSource::Candidates(folders_near(&files)),
+            [] => ConditionsSource::Candidates(inputs.folders_for_conditions()),
             chosen => ConditionsSource::Folders(chosen.into()),
         };
-        Ok(PreparedJob { input_bytes, ..self.prepare_with(&conditions, files)? })
+        self.prepare_with(&conditions, inputs)
     }
 
     pub(crate) fn prepare_with(
         &self,
         conditions: &ConditionsSource,
-        files: Vec<PathBuf>,
+        inputs: Inputs,
     ) -> Result<PreparedJob> {
-        let graph = crate::graph(&self.parameters)?;
+        let graph = Graph::starting_at(inputs.given(), &crate::systems(), &self.parameters)?;
         let mut request = self.request.clone();
         if request.is_empty() {
-            let systems = with_input(conditions.systems_covered(&crate::systems())?, &files)?;
-            request =
-                request.tables(systems.iter().flat_map(|system| system.default_tables()).copied());
+            request = request.tables(inputs.default_tables(conditions)?);
         }
         let request = request.tables([EVENTS_TABLE]);
         Ok(PreparedJob {
@@ -139,51 +130,10 @@ impl Job {
             )?,
             batch: self.batch.unwrap_or(self.backend.batch_size()),
             all_tables: graph.tables().iter().map(|table| table.name).collect(),
-            files,
-            input_bytes: 0,
+            input_bytes: inputs.bytes()?,
+            inputs,
         })
     }
-}
-
-fn read_events(files: &[PathBuf]) -> impl Iterator<Item = Result<Arc<RawEvent>>> + Send {
-    files.iter().flat_map(|path| {
-        let (reader, failure) = match RawReader::open(path) {
-            Ok(reader) => (Some(reader), None),
-            Err(error) => (None, Some(Err(error))),
-        };
-        reader.into_iter().flatten().chain(failure)
-    })
-}
-
-/// Those of `systems` that sent data, reading only until all have. All of them if none did, or if
-/// an input is a pipe, which cannot be read twice.
-fn with_input<'a>(systems: Vec<&'a dyn System>, files: &[PathBuf]) -> Result<Vec<&'a dyn System>> {
-    let mut silent = systems.clone();
-    if systems.len() > 1 && files.iter().all(|file| file.is_file()) {
-        let mut events = read_events(files);
-        while !silent.is_empty()
-            && let Some(event) = events.next().transpose()?
-        {
-            silent.retain(|system| system.feds().all(|fed| event.fragment(fed).is_empty()));
-        }
-    }
-    let is_silent = |system: &&dyn System| silent.iter().any(|other| other.name() == system.name());
-    Ok(systems
-        .iter()
-        .copied()
-        .filter(|system| silent.len() == systems.len() || !is_silent(system))
-        .collect())
-}
-
-fn folders_near(files: &[PathBuf]) -> Vec<PathBuf> {
-    let mut folders = Vec::new();
-    for file in files {
-        let folder = file.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
-        if !folders.iter().any(|known| known == folder) {
-            folders.extend([folder.into(), folder.join("conditions")]);
-        }
-    }
-    folders
 }
 
 /// A job that is ready to run, any number of times.
@@ -192,7 +142,7 @@ pub struct PreparedJob {
     pub(crate) batch: BatchSize,
     /// Requested or not; `events` comes first.
     all_tables: Vec<&'static str>,
-    files: Vec<PathBuf>,
+    inputs: Inputs,
     input_bytes: u64,
 }
 
@@ -202,14 +152,19 @@ impl PreparedJob {
         &self.pipeline
     }
 
-    /// The size of its input files.
+    /// Automatic choices that the user should see.
+    pub fn notes(&self) -> Vec<String> {
+        self.inputs.notes().chain(self.pipeline.provenance().notes.iter().cloned()).collect()
+    }
+
+    /// The size of its raw files, and of its input tables in memory.
     pub fn input_bytes(&self) -> u64 {
         self.input_bytes
     }
 
     /// Streams the events of its inputs.
     pub fn events(&self) -> impl Iterator<Item = Result<Arc<RawEvent>>> + Send {
-        read_events(&self.files)
+        self.inputs.events()
     }
 
     fn batches(&self) -> impl Iterator<Item = Result<RawEvents>> + Send {
@@ -233,7 +188,9 @@ impl PreparedJob {
         let names =
             self.all_tables.iter().flat_map(|table| Format::ALL.map(|f| f.file_name(table)));
         let names = names.filter(|name| ours.contains(name) || is_own_table(&to.folder.join(name)));
-        let folder = OutputFolder::create(&to.folder, names.collect(), to.overwrite)?;
+        let names = Vec::from_iter(names);
+        names.iter().try_for_each(|name| self.inputs.check_replaceable(&to.folder.join(name)))?;
+        let folder = OutputFolder::create(&to.folder, names, to.overwrite)?;
         let mut totals = Totals::new(&self.pipeline);
         let writer = TableWriter::create(&self.pipeline, &folder, to.format, to.compression)?;
         writer.run(self.batches(), |output| {

@@ -22,6 +22,7 @@
 //! ```
 
 mod bench;
+mod inputs;
 mod job;
 mod simulation;
 
@@ -30,6 +31,7 @@ pub use cessy_core::{
     self as framework, Backend, BatchSize, GpuDevice, Output, Parameters, RawEvent, Request,
     SimdLevel,
 };
+pub use cessy_ecal as ecal;
 pub use cessy_io::{self as io, Compression, Error, Format, Result};
 pub use cessy_pixel as pixel;
 pub use cessy_strip as strip;
@@ -40,7 +42,7 @@ use cessy_core::{Graph, System};
 use cessy_sim::Simulated;
 
 /// Every detector. A new one is a crate and an entry here.
-const DETECTORS: [&dyn Simulated; 2] = [&pixel::Pixel, &strip::Strip];
+const DETECTORS: [&dyn Simulated; 3] = [&pixel::Pixel, &strip::Strip, &ecal::Ecal];
 
 fn systems() -> [&'static dyn System; DETECTORS.len()] {
     DETECTORS.map(|detector| detector as _)

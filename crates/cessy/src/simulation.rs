@@ -1,9 +1,12 @@
 //! Making input.
 
+use crate::inputs::Inputs;
 use crate::{Backend, BatchSize, DETECTORS, Error, Format, Job, Output, Parameters, RawEvent};
 use crate::{Request, Result, SimdLevel, Throughput, Totals};
-use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvents, batches};
-use cessy_io::{OutputFolder, RAW_FILE, RawReader, TableWriter, write_raw_event};
+use cessy_core::{ConditionsSource, Graph, Origin, Pipeline, RawEvents, TCDS_FED, batches};
+use cessy_io::{
+    EVENTS_TABLE, OutputFolder, RAW_FILE, RawReader, TableWriter, is_own_table, write_raw_event,
+};
 use cessy_sim::{Generator, Simulated};
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
@@ -79,8 +82,17 @@ impl Simulation {
         let conditions = ideal_conditions(&detectors);
         let pipeline = self.pipeline(&ConditionsSource::Memory(conditions.clone()))?;
         let tables = pipeline.schemas().map(|table| Format::Parquet.file_name(table.name()));
-        let names = [RAW_FILE.into()].into_iter().chain(conditions.keys().cloned()).chain(tables);
-        let folder = OutputFolder::create(folder, names.collect(), overwrite)?;
+        let mut names = vec![RAW_FILE.to_owned()];
+        names.extend(conditions.keys().cloned().chain(tables));
+        // Tables left from an earlier simulation would be read beside the new raw data.
+        let inputs = DETECTORS.iter().flat_map(|detector| detector.input_tables());
+        for name in inputs.chain([&EVENTS_TABLE]).flat_map(|t| Format::ALL.map(|f| f.file_name(t)))
+        {
+            if !names.contains(&name) && is_own_table(&folder.join(&name)) {
+                names.push(name);
+            }
+        }
+        let folder = OutputFolder::create(folder, names, overwrite)?;
         let failed = |path: &Path, error: io::Error| Error::Write {
             path: path.into(),
             source: error.into(),
@@ -111,16 +123,27 @@ impl Simulation {
         let truth = self.pipeline(&conditions)?.process(batch)?;
         let mut raw = Vec::new();
         write_readout(&mut raw, &detectors, &truth).expect("writing to memory cannot fail");
-        let events = RawReader::new(&raw[..], Path::new(RAW_FILE)).collect::<Result<_>>()?;
-        Ok(Sample { events, conditions, truth, detectors })
+        let mut events: Vec<_> =
+            RawReader::new(&raw[..], Path::new(RAW_FILE)).collect::<Result<_>>()?;
+        let mut given = Vec::new();
+        for input in crate::graph(&Parameters::default())?.inputs() {
+            let Some(table) = truth.table(input.name) else { continue };
+            given.push(input.name);
+            let (rows, ranges) = (table.to_arrow(), table.event_starts().array_windows());
+            for ((event, &[start, end]), number) in events.iter_mut().zip(ranges).zip(0..) {
+                let origin = Origin { path: Path::new(input.name).into(), event: number };
+                let rows =
+                    input.event_rows(&rows.slice(start as usize, (end - start) as usize), origin);
+                Arc::make_mut(event).insert_rows(rows.expect("simulated rows are valid"))?;
+            }
+        }
+        Ok(Sample { events, conditions, truth, detectors, inputs: Inputs::in_memory(given) })
     }
 
     fn detectors(&self) -> Result<Vec<Detector>> {
-        let known = Vec::from_iter(DETECTORS.map(|detector| detector.name().to_owned()));
-        if let Some(name) = self.systems.iter().find(|name| !known.contains(name)) {
-            return Err(
-                cessy_core::Error::Unknown { kind: "system", name: name.clone(), known }.into()
-            );
+        let known = DETECTORS.map(|detector| detector.name());
+        if let Some(name) = self.systems.iter().find(|name| !known.contains(&name.as_str())) {
+            return Err(cessy_core::Error::unknown("system", name, known).into());
         }
         let chosen = |detector: &Detector| self.systems.iter().any(|name| name == detector.name());
         Ok(DETECTORS
@@ -152,30 +175,36 @@ fn write_readout(
     detectors: &[Detector],
     simulated: &Output,
 ) -> io::Result<()> {
-    (0..simulated.events().len()).try_for_each(|event| {
-        write_raw_event(
-            out,
-            &Vec::from_iter(detectors.iter().map(|d| &d.readout(simulated)[event])),
-        )
+    simulated.events().enumerate().try_for_each(|(event, number)| {
+        let mut timing = RawEvent::default();
+        let _ = timing.insert(TCDS_FED, &cessy_sim::stamp(number).to_tcds(number + 1));
+        let readouts =
+            detectors.iter().filter_map(|detector| detector.readout(simulated).get(event));
+        write_raw_event(out, &Vec::from_iter(readouts.chain([&timing])))
     })
 }
 
 /// Simulated events in memory.
 pub struct Sample {
-    /// Their raw data.
+    /// Their raw data and input tables.
     pub events: Vec<Arc<RawEvent>>,
     /// The conditions that go with them.
     pub conditions: ConditionsSource,
     /// Their truth tables.
     pub truth: Output,
     detectors: Vec<Detector>,
+    inputs: Inputs,
 }
 
 impl Sample {
     /// Times `count` reconstructions with the settings of `job`, whose inputs and conditions are
     /// ignored.
     pub fn bench(&self, job: &Job, count: usize) -> Result<Throughput> {
-        job.prepare_with(&self.conditions, Vec::new())?.bench_events(&self.events, count, |_| {})
+        job.prepare_with(&self.conditions, self.inputs.clone())?.bench_events(
+            &self.events,
+            count,
+            |_| {},
+        )
     }
 
     /// Reconstructs the events likewise, and gives each detector's name with its verdict on the
@@ -186,7 +215,8 @@ impl Sample {
             self.detectors.iter().fold(job.request, |request, d| d.request_for_summary(request));
         let batch =
             RawEvents::of(self.events.iter().cloned()).ok_or(cessy_core::Error::BatchTooLarge)?;
-        let result = job.prepare_with(&self.conditions, Vec::new())?.pipeline.process(batch)?;
+        let result =
+            job.prepare_with(&self.conditions, self.inputs.clone())?.pipeline.process(batch)?;
         Ok(self.detectors.iter().map(|d| (d.name(), d.summarise(&self.truth, &result))).collect())
     }
 }

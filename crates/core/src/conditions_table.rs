@@ -1,20 +1,17 @@
 //! Conditions that are Parquet tables.
-//!
-//! Tools save such tables with their own column order, number widths and list types. All are
-//! accepted, as long as every value fits the type that the loader wants.
 
-use crate::{ConditionsFile, Result, ensure};
+use crate::memory::{Heap, Pool};
+use crate::schema::{data_type, to_arrow};
+use crate::{Columns, ConditionsFile, Result, ensure, foreign};
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch};
-use arrow_buffer::ScalarBuffer;
-use arrow_cast::{CastOptions, cast_with_options};
+use arrow_buffer::{Buffer, ScalarBuffer};
 use arrow_schema::DataType;
+use cessy_lane::{ColumnInfo, ColumnSource, Element, In, Reading, Row};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Few enough rows that a chunk of long lists stays in the cache.
 const CHUNK_ROWS: usize = 256;
@@ -29,19 +26,48 @@ impl ConditionsFile {
     /// Reads the file as Parquet, a few rows at a time.
     pub fn for_each_chunk(&self, mut visit: impl FnMut(&TableChunk) -> Result<()>) -> Result<()> {
         let bytes = bytes::Bytes::copy_from_slice(&self.bytes);
-        let mut reader = self.decode(|| ParquetRecordBatchReader::try_new(bytes, CHUNK_ROWS))?;
-        while let Some(rows) = self.decode(|| reader.next().transpose())? {
+        let reader = foreign::decode(|| ParquetRecordBatchReader::try_new(bytes, CHUNK_ROWS));
+        let mut reader = self.named(reader)?;
+        while let Some(rows) = self.named(foreign::decode(|| reader.next().transpose()))? {
             visit(&TableChunk { file: self, rows })?;
         }
         Ok(())
     }
 
-    /// On some damaged files the Parquet library panics instead of failing.
-    fn decode<T, E: ToString>(&self, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
-        match catch_unwind(AssertUnwindSafe(step)) {
-            Ok(result) => result.map_err(|error| self.error(error.to_string())),
-            Err(_) => Err(self.error("the Parquet data is damaged")),
-        }
+    /// Reads the file as Parquet, and visits each row as an `R`.
+    pub fn for_each_row<R: Row>(&self, mut visit: impl FnMut(R) -> Result<()>) -> Result<()> {
+        self.for_each_chunk(|chunk| {
+            let convert = |info: &ColumnInfo| {
+                let values = foreign::column(&chunk.rows, info.name)?;
+                let values = foreign::complete(info.name, values, &data_type(info.element))?;
+                Ok(values.to_data().buffers()[0].clone())
+            };
+            let buffers: Vec<_> = self.named(R::COLUMNS.iter().map(convert).collect())?;
+            let columns = R::columns(ArrowColumns(buffers.iter()));
+            (0..chunk.rows.num_rows()).try_for_each(|row| visit(R::read(&columns, row)))
+        })
+    }
+
+    /// All rows of a Parquet file.
+    pub fn rows<R: Row>(&self) -> Result<Vec<R>> {
+        let mut rows = Vec::new();
+        self.for_each_row(|row| {
+            rows.push(row);
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    fn named<T>(&self, result: Result<T, String>) -> Result<T> {
+        result.map_err(|cause| self.error(cause))
+    }
+}
+
+struct ArrowColumns<'a>(std::slice::Iter<'a, Buffer>);
+
+impl<'a> ColumnSource<Reading<'a>> for ArrowColumns<'a> {
+    fn next<T: Element>(&mut self) -> In<'a, T> {
+        bytemuck::cast_slice(self.0.next().expect("a buffer for each column")).into()
     }
 }
 
@@ -65,7 +91,7 @@ impl TableChunk<'_> {
                 .error(format!("column `{name}` holds {}, not lists", column.data_type())));
         };
         ensure!(self.file, column.null_count() == 0, "column `{name}` has a missing value");
-        let lists = self.cast(name, column, &DataType::List(item.clone()))?;
+        let lists = self.file.named(foreign::cast(name, column, &DataType::List(item.clone())))?;
         let lists = lists.as_list::<i32>();
         let values = self.exactly::<T>(name, lists.values())?;
         let list = |&[start, end]: &[i32; 2]| values.slice(start as usize, (end - start) as usize);
@@ -73,9 +99,7 @@ impl TableChunk<'_> {
     }
 
     fn column(&self, name: &str) -> Result<&ArrayRef> {
-        self.rows
-            .column_by_name(name)
-            .ok_or_else(|| self.file.error(format!("column `{name}` is missing")))
+        self.file.named(foreign::column(&self.rows, name))
     }
 
     fn exactly<T: ArrowPrimitiveType>(
@@ -83,26 +107,19 @@ impl TableChunk<'_> {
         name: &str,
         values: &ArrayRef,
     ) -> Result<ScalarBuffer<T::Native>> {
-        ensure!(self.file, values.logical_null_count() == 0, "column `{name}` has a missing value");
-        if T::DATA_TYPE.is_integer() && !values.data_type().is_integer() {
-            // The cast would drop a fraction without a word.
-            let floats = self.cast(name, values, &DataType::Float64)?;
-            if let Some(value) =
-                floats.as_primitive::<Float64Type>().values().iter().find(|v| v.fract() != 0.0)
-            {
-                return Err(self
-                    .file
-                    .error(format!("column `{name}` holds {value}, which is not a whole number")));
-            }
-        }
-        Ok(self.cast(name, values, &T::DATA_TYPE)?.as_primitive::<T>().values().clone())
+        let values = self.file.named(foreign::complete(name, values, &T::DATA_TYPE))?;
+        Ok(values.as_primitive::<T>().values().clone())
     }
+}
 
-    fn cast(&self, name: &str, values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-        let strict = CastOptions { safe: false, ..CastOptions::default() };
-        cast_with_options(values, to, &strict)
-            .map_err(|error| self.file.error(format!("column `{name}`: {error}")))
-    }
+/// The contents of a Parquet file with these rows.
+pub fn rows_to_parquet<R: Row>(rows: impl IntoIterator<Item = R>) -> Vec<u8> {
+    let rows = Vec::from_iter(rows);
+    let columns = Columns::from_rows(&Pool::new(Heap), &rows).expect("the heap does not fail");
+    let columns = R::COLUMNS.iter().zip(&columns.buffers);
+    to_parquet(
+        columns.map(|(info, values)| (info.name, to_arrow(values, &data_type(info.element)))),
+    )
 }
 
 /// The contents of a Parquet file with these columns, which must be equally long.

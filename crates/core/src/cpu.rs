@@ -2,7 +2,7 @@
 
 use crate::graph::Wanted;
 use crate::memory::{Heap, Pool};
-use crate::{Array, Columns, Product, Result, SimdLevel, Table};
+use crate::{Array, Columns, GpuDevice, Product, Result, SimdLevel, Table};
 use bytemuck::Pod;
 use cessy_lane::Row;
 use std::any::{Any, TypeId};
@@ -19,8 +19,10 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    pub(crate) fn new(simd: SimdLevel, wanted: Wanted) -> Self {
-        Self { simd, pool: Pool::new(Heap), scratch: RefCell::default(), wanted }
+    /// Beside a GPU it works in pinned memory, from where its products are uploaded directly.
+    pub(crate) fn new(simd: SimdLevel, wanted: Wanted, gpu: Option<&GpuDevice>) -> Self {
+        let pool = gpu.map_or_else(|| Pool::new(Heap), |gpu| gpu.pinned_pool.clone());
+        Self { simd, pool, scratch: RefCell::default(), wanted }
     }
 
     /// The level to [`dispatch!`](cessy_lane::dispatch) on.
@@ -69,10 +71,7 @@ impl Cpu {
             fill(event, &mut rows);
             event_starts[event + 1] = rows.len() as u32;
         }
-        let mut columns = self.columns::<R>(rows.len())?;
-        let view = columns.write();
-        rows.into_iter().enumerate().for_each(|(index, row)| row.write(&view, index));
-        Ok(Table { event_starts, columns })
+        Ok(Table { event_starts, columns: Columns::from_rows(&self.pool, &rows)? })
     }
 
     /// Lends this worker's own `T`, as the last call left it.

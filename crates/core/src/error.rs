@@ -25,6 +25,11 @@ pub enum Error {
     #[error("{}: {cause}", path.display())]
     BadConditions { path: PathBuf, cause: String },
 
+    #[error("{}: event {event}: {cause}", path.display())]
+    BadInput { path: PathBuf, event: u64, cause: String },
+    #[error("the requested tables need {table}.parquet in the input")]
+    NoInput { table: &'static str },
+
     #[error("{origin}: {cause}")]
     BadParameter { origin: String, cause: String },
     #[error("unknown {kind} `{name}`; expected one of: {}", known.join(", "))]
@@ -49,6 +54,21 @@ pub enum Error {
     NoGpu { reason: String },
     #[error("the GPU failed to {action}")]
     Cuda { action: &'static str, source: cudarc::driver::DriverError },
+}
+
+impl Error {
+    /// The error for a `name` that is not among those `known`.
+    pub fn unknown(
+        kind: &'static str,
+        name: &str,
+        known: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
+        Self::Unknown {
+            kind,
+            name: name.into(),
+            known: known.into_iter().map(Into::into).collect(),
+        }
+    }
 }
 
 fn list(folders: &[PathBuf]) -> String {

@@ -9,6 +9,14 @@ cessy_lane::columns! {
         fragments: u32,
         /// Their total size.
         raw_bytes: u32 = "B",
+        /// The run, or 0 if the input does not say.
+        run: u32,
+        /// The luminosity section, or 0.
+        lumi: u32,
+        /// Unix seconds in the upper 32 bits, and microseconds in the lower.
+        time: u64,
+        /// 1 if the input gave a time. Otherwise this and `time` are 0.
+        has_time: u8,
     }
 }
 
@@ -22,7 +30,15 @@ impl Stage for SummariseEvents {
         cpu.collect(raw.events().len(), |event, rows| {
             let sizes = || raw.events()[event].fragments().map(|(_, bytes)| bytes.len() as u32);
             let fragments = sizes().filter(|&size| size > 0).count() as u32;
-            rows.push(EventSummary { fragments, raw_bytes: sizes().sum() });
+            let stamp = raw.events()[event].stamp();
+            rows.push(EventSummary {
+                fragments,
+                raw_bytes: sizes().sum(),
+                run: stamp.run.unwrap_or(0),
+                lumi: stamp.lumi.unwrap_or(0),
+                time: stamp.time.unwrap_or(0),
+                has_time: stamp.time.is_some().into(),
+            });
         })
     }
 }

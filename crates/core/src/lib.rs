@@ -1,6 +1,6 @@
 //! The framework that detectors plug into. It knows no detector and writes no file.
 //!
-//! The unit of work is a batch of events, [`RawEvents`]. A [`Stage`] turns typed [`Product`]s into
+//! The unit of work is a batch of events, [`RawEvents`], with their FED fragments and any [`InputRow`]s. A [`Stage`] turns typed [`Product`]s into
 //! further ones, on a [`Cpu`] or, if it is also a [`GpuStage`], on a [`Gpu`]. Products are made of
 //! pooled [`Array`]s, [`Columns`] and [`Table`]s. Conditions are products that last the whole job.
 //!
@@ -20,8 +20,10 @@ mod error;
 mod events;
 mod executor;
 pub mod fed;
+pub mod foreign;
 mod gpu;
 mod graph;
+mod input;
 mod memory;
 mod output;
 mod parameters;
@@ -31,18 +33,20 @@ mod raw;
 mod request;
 mod schema;
 mod stage;
+mod stamp;
 mod store;
 mod system;
 
 pub use batch::{BatchSize, batches};
 pub use cessy_lane::simd::SimdLevel;
 pub use conditions::{ConditionsFile, ConditionsSource, Provenance, Setup};
-pub use conditions_table::{TableChunk, to_parquet};
+pub use conditions_table::{TableChunk, rows_to_parquet, to_parquet};
 pub use cpu::Cpu;
 pub use error::{Error, Result};
 pub use events::EventSummary;
 pub use gpu::{Gpu, GpuDevice, Ptx, Scan};
 pub use graph::{Graph, HasTable, TableDefinition};
+pub use input::{EventRows, Flaw, InputRow, InputTable, Origin, first_flaw};
 pub use memory::{Array, Columns, Device, Host, Memory, Table};
 pub use output::{Output, TableData};
 pub use parameters::{Parameters, check_range};
@@ -52,4 +56,5 @@ pub use raw::{RawEvent, RawEvents};
 pub use request::Request;
 pub use schema::TableSchema;
 pub use stage::{DeviceInputs, DeviceOutputs, GpuStage, HostInputs, Inputs, Outputs, Stage};
+pub use stamp::{Stamp, TCDS_FED};
 pub use system::System;

@@ -2,10 +2,10 @@
 
 use crate::graph::Source;
 use crate::memory::Buffer;
+use crate::schema::to_arrow;
 use crate::store::Store;
 use crate::{Array, Product, TableSchema};
-use arrow_array::{ArrayRef, PrimitiveArray, RecordBatch, UInt32Array, downcast_primitive};
-use arrow_array::{BinaryArray, StringArray};
+use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray, UInt32Array};
 use arrow_buffer::OffsetBuffer;
 use std::iter::repeat_n;
 use std::ops::Range;
@@ -25,7 +25,7 @@ impl Output {
         self.events.clone()
     }
 
-    /// The size of their raw data.
+    /// The size of their raw data and input tables.
     pub fn raw_bytes(&self) -> usize {
         self.raw_bytes
     }
@@ -86,16 +86,7 @@ impl TableData {
         let stored = |column: usize| self.stored[column].as_ref().expect("kept on the device");
         let derived: Vec<u32> = match &self.schema.sources[index] {
             Source::Stored(column) => {
-                let values = stored(*column).to_arrow();
-                macro_rules! array {
-                    ($type:ty) => {
-                        Arc::new(PrimitiveArray::<$type>::new(values.into(), None))
-                    };
-                }
-                return downcast_primitive! {
-                    self.schema.arrow().field(index).data_type() => (array),
-                    other => unreachable!("no column is of type {other}"),
-                };
+                return to_arrow(stored(*column), self.schema.arrow().field(index).data_type());
             }
             Source::Text { key, texts } => {
                 let texts = stored(*key).values::<u8>().iter().map(|&key| texts[usize::from(key)]);

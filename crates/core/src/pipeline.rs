@@ -117,7 +117,10 @@ impl Pipeline {
         }
         let workers = (0..workers)
             .map(|_| {
-                Ok(Mutex::new(Worker { cpu: Cpu::new(simd, wanted.clone()), gpu: new_gpu()? }))
+                Ok(Mutex::new(Worker {
+                    cpu: Cpu::new(simd, wanted.clone(), device),
+                    gpu: new_gpu()?,
+                }))
             })
             .collect::<Result<_>>()?;
 

@@ -85,7 +85,7 @@ impl<T: Pod> Product for Array<T> {
     type OnDevice = Array<T, Device>;
 
     fn upload(&self, gpu: &Gpu) -> Result<Self::OnDevice> {
-        gpu.upload(self)
+        gpu.upload_buffer(&self.buffer).map(Array::from_buffer)
     }
 
     fn download(on_device: &Self::OnDevice, gpu: &Gpu) -> Result<Self> {
@@ -97,8 +97,7 @@ impl<R: Row> Product for Columns<R> {
     type OnDevice = Columns<R, Device>;
 
     fn upload(&self, gpu: &Gpu) -> Result<Self::OnDevice> {
-        let buffers =
-            self.buffers.iter().map(|buffer| Ok(gpu.upload::<u8>(buffer.values())?.buffer));
+        let buffers = self.buffers.iter().map(|buffer| gpu.upload_buffer(buffer));
         buffers.collect::<Result<_>>().map(Columns::from_buffers)
     }
 

@@ -1,15 +1,20 @@
-//! Raw data in memory.
+//! Input in memory.
 
-use crate::host_product;
+use crate::{Error, EventRows, Origin, Stamp, TCDS_FED, host_product};
+use std::ops::RangeInclusive;
+use std::path::Path;
 use std::sync::Arc;
 
-/// The FED fragments of one event.
+/// The input of one event: FED fragments, and rows of input tables.
 #[derive(Clone, Debug, Default)]
 pub struct RawEvent {
     /// The fragments' bytes. Each starts on a word, so unpackers can read it in place.
     words: Vec<u64>,
     /// Sorted by FED.
     fragments: Vec<Fragment>,
+    tables: Vec<EventRows>,
+    stamp: Stamp,
+    origin: Option<Origin>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +30,7 @@ impl RawEvent {
 
     /// An event without fragments, with room for `bytes` bytes.
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { words: Vec::with_capacity(bytes.div_ceil(8)), fragments: Vec::new() }
+        Self { words: Vec::with_capacity(bytes.div_ceil(8)), ..Self::default() }
     }
 
     /// Adds a fragment, header and trailer included. Returns `false`, and adds nothing, if the
@@ -57,9 +62,49 @@ impl RawEvent {
         self.fragments.iter().map(|&fragment| (fragment.fed, self.bytes_of(fragment)))
     }
 
-    /// The size of all fragments, each rounded up to 8 bytes.
+    /// Adds an input table's rows, in place of any that it had.
+    pub fn insert_rows(&mut self, rows: EventRows) -> Result<(), Error> {
+        if self.bytes() + rows.bytes() > Self::MAX_BYTES {
+            let limit = Self::MAX_BYTES >> 20;
+            return Err(rows.origin.error(format!("it is beyond the limit of {limit} MiB")));
+        }
+        self.tables.retain(|other| other.table != rows.table);
+        self.tables.push(rows);
+        Ok(())
+    }
+
+    /// Whether it has a row of the input table with this name.
+    pub fn has_rows(&self, table: &str) -> bool {
+        self.rows(table).is_some_and(|part| part.rows > 0)
+    }
+
+    /// Whether any of `feds` sent a fragment.
+    pub fn has_fragments(&self, feds: &RangeInclusive<u16>) -> bool {
+        self.fragments().any(|(fed, bytes)| feds.contains(&fed) && !bytes.is_empty())
+    }
+
+    pub(crate) fn rows(&self, table: &str) -> Option<&EventRows> {
+        self.tables.iter().find(|rows| rows.table == table)
+    }
+
+    /// Its run, section and time: as they were set, or else from its TCDS fragment.
+    pub fn stamp(&self) -> Stamp {
+        self.stamp.or(Stamp::of_tcds(self.fragment(TCDS_FED)))
+    }
+
+    /// Sets its run, section and time.
+    pub fn set_stamp(&mut self, stamp: Stamp) {
+        self.stamp = stamp;
+    }
+
+    /// Says where it came from, for errors.
+    pub fn set_origin(&mut self, origin: Origin) {
+        self.origin = Some(origin);
+    }
+
+    /// The size of all input tables and fragments, each fragment rounded up to 8 bytes.
     pub fn bytes(&self) -> usize {
-        8 * self.words.len()
+        8 * self.words.len() + self.tables.iter().map(EventRows::bytes).sum::<usize>()
     }
 
     fn find(&self, fed: u16) -> Result<usize, usize> {
@@ -91,5 +136,14 @@ impl RawEvents {
     /// The events.
     pub fn events(&self) -> &[Arc<RawEvent>] {
         &self.events
+    }
+
+    /// An error that names the batch's event number `event`, and where it came from.
+    pub fn error(&self, event: usize, cause: impl Into<String>) -> Error {
+        let in_memory = || Origin {
+            path: Path::new("the input").into(),
+            event: u64::from(self.first_event) + event as u64,
+        };
+        self.events[event].origin.clone().unwrap_or_else(in_memory).error(cause)
     }
 }

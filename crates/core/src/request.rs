@@ -53,8 +53,7 @@ impl Request {
         for name in &self.tables {
             let table =
                 graph.tables().iter().find(|table| table.name == name).ok_or_else(|| {
-                    let known = graph.tables().iter().map(|table| table.name.into()).collect();
-                    Error::Unknown { kind: "table", name: name.clone(), known }
+                    Error::unknown("table", name, graph.tables().iter().map(|table| table.name))
                 })?;
             if !tables.iter().any(|(other, _)| other.name == name) {
                 tables.push((table, Vec::new()));
@@ -77,8 +76,7 @@ impl Request {
                 let known = tables.iter().flat_map(|(table, _)| {
                     table.columns().skip(1).map(|column| format!("{}.{}", table.name, column.name))
                 });
-                let (name, known) = (name.clone(), known.collect());
-                return Err(Error::Unknown { kind: "column", name, known });
+                return Err(Error::unknown("column", name, known));
             }
         }
         Ok(tables)

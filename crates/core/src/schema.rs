@@ -1,8 +1,10 @@
 //! A requested table's columns.
 
 use crate::graph::Source;
+use crate::memory::Buffer;
 use crate::store::Store;
 use crate::{Array, TableDefinition};
+use arrow_array::{ArrayRef, PrimitiveArray, downcast_primitive};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use cessy_lane::{ColumnInfo, ElementType};
 use std::collections::HashMap;
@@ -60,8 +62,21 @@ impl TableSchema {
     }
 }
 
-fn field(column: &ColumnInfo) -> Field {
-    let data_type = match column.element {
+/// The values of a stored column, without a copy.
+pub(crate) fn to_arrow(values: &Buffer, data_type: &DataType) -> ArrayRef {
+    macro_rules! array {
+        ($type:ty) => {
+            Arc::new(PrimitiveArray::<$type>::new(values.to_arrow().into(), None))
+        };
+    }
+    downcast_primitive! {
+        data_type => (array),
+        other => unreachable!("no stored column is of type {other}"),
+    }
+}
+
+pub(crate) fn data_type(element: ElementType) -> DataType {
+    match element {
         ElementType::U8 => DataType::UInt8,
         ElementType::I8 => DataType::Int8,
         ElementType::U16 => DataType::UInt16,
@@ -70,12 +85,16 @@ fn field(column: &ColumnInfo) -> Field {
         ElementType::I32 => DataType::Int32,
         ElementType::U64 => DataType::UInt64,
         ElementType::F32 => DataType::Float32,
+        ElementType::F64 => DataType::Float64,
         ElementType::Binary => DataType::Binary,
         ElementType::Text => DataType::Utf8,
-    };
+    }
+}
+
+fn field(column: &ColumnInfo) -> Field {
     let metadata = [("description", column.doc), ("unit", column.unit)];
     let metadata = metadata.into_iter().filter(|(_, text)| !text.is_empty());
     let metadata: HashMap<String, String> =
         metadata.map(|(key, text)| (key.into(), text.into())).collect();
-    Field::new(column.name, data_type, false).with_metadata(metadata)
+    Field::new(column.name, data_type(column.element), false).with_metadata(metadata)
 }

@@ -9,19 +9,37 @@ pub trait System: Sync {
     fn name(&self) -> &'static str;
     /// The FEDs that send its data.
     fn feds(&self) -> RangeInclusive<u16>;
+    /// The tables that its input may start at, in place of raw data, from the earliest step on.
+    fn input_tables(&self) -> &'static [&'static str] {
+        &[]
+    }
     /// The conditions files that it reads.
     fn conditions_files(&self) -> &'static [&'static str];
     /// The tables that it gives when none are named.
     fn default_tables(&self) -> &'static [&'static str];
+    /// Those of them that only exist where the input is raw data.
+    fn raw_only_tables(&self) -> &'static [&'static str] {
+        &[]
+    }
     /// Adds its conditions, stages and tables.
     fn register(&self, graph: &mut Graph, parameters: &Parameters) -> Result<()>;
 }
 
 impl Graph {
-    /// The graph of all `systems`. A parameter that none of them has is an error.
+    /// The graph of all `systems`, for raw data. A parameter that none of them has is an error.
     pub fn of_systems(systems: &[&dyn System], parameters: &Parameters) -> Result<Self> {
+        Self::starting_at(&[], systems, parameters)
+    }
+
+    /// The same for input that has the tables `given`, at most one for each system.
+    pub fn starting_at(
+        given: &[&'static str],
+        systems: &[&dyn System],
+        parameters: &Parameters,
+    ) -> Result<Self> {
         parameters.check_sections(systems)?;
         let mut graph = Self::default();
+        graph.given = given.into();
         systems.iter().try_for_each(|system| system.register(&mut graph, parameters))?;
         Ok(graph)
     }
@@ -30,11 +48,9 @@ impl Graph {
 impl Parameters {
     /// Fails on a section that is not named after one of `systems`.
     pub fn check_sections(&self, systems: &[&dyn System]) -> Result<()> {
-        let known: Vec<String> = systems.iter().map(|system| system.name().into()).collect();
-        match self.sections().find(|name| !known.iter().any(|known| known == name)) {
-            Some(name) => {
-                Err(Error::Unknown { kind: "parameter section", name: name.into(), known })
-            }
+        let known = Vec::from_iter(systems.iter().map(|system| system.name()));
+        match self.sections().find(|name| !known.contains(name)) {
+            Some(name) => Err(Error::unknown("parameter section", name, known)),
             None => Ok(()),
         }
     }

@@ -85,8 +85,7 @@ impl Comparison {
                     self.table(table, Rows::open(ours)?, Rows::open(theirs)?)?
                 }
                 (None, None) => {
-                    let (name, known) = (table.clone(), theirs.keys().cloned().collect());
-                    return Err(cessy_core::Error::Unknown { kind: "table", name, known }.into());
+                    return Err(cessy_core::Error::unknown("table", table, theirs.keys()).into());
                 }
                 (None, _) => vec![format!("missing from {}", folder.display())],
                 (_, None) => vec![format!("missing from {}", reference.display())],

@@ -4,9 +4,13 @@ use crate::Result;
 use crate::error::Context;
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::reader::FileReader;
+use arrow_schema::{ArrowError, Schema};
+use cessy_core::foreign::decode;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 pub(crate) const VERSION_KEY: &str = "cessy.version";
 
@@ -45,18 +49,44 @@ impl Format {
 }
 
 /// Streams the table in a `.parquet` or `.arrow` file.
-pub fn read_table(path: &Path) -> Result<Box<dyn RecordBatchReader>> {
-    let file = File::open(path).reading(path)?;
-    Ok(match Format::of_path(path).ok_or("not a .parquet or .arrow file").reading(path)? {
-        Format::Parquet => {
-            let builder = ParquetRecordBatchReaderBuilder::try_new(file).reading(path)?;
-            // Only the builder's schema has the file's metadata.
-            let schema = builder.schema().clone();
-            let batches = builder.with_batch_size(1 << 16).build().reading(path)?;
-            Box::new(RecordBatchIterator::new(batches, schema))
-        }
-        Format::Arrow => Box::new(FileReader::try_new_buffered(file, None).reading(path)?),
-    })
+pub fn read_table(path: &Path) -> Result<Box<dyn RecordBatchReader + Send>> {
+    read_columns(path, |_| true)
+}
+
+/// Like [`read_table`], but decodes only the columns whose names are `wanted`.
+pub(crate) fn read_columns(
+    path: &Path,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Box<dyn RecordBatchReader + Send>> {
+    let open = || File::open(path).reading(path);
+    let places = |schema: &Schema| {
+        Vec::from_iter((0..schema.fields().len()).filter(|&i| wanted(schema.field(i).name())))
+    };
+    let (schema, mut batches): (_, Box<dyn RecordBatchReader + Send>) =
+        match Format::of_path(path).ok_or("not a .parquet or .arrow file").reading(path)? {
+            Format::Parquet => {
+                let file = open()?;
+                let builder =
+                    decode(|| ParquetRecordBatchReaderBuilder::try_new(file)).reading(path)?;
+                // Only the builder's schema has the file's metadata.
+                let schema = builder.schema().clone();
+                let mask = ProjectionMask::roots(builder.parquet_schema(), places(&schema));
+                let builder = builder.with_projection(mask).with_batch_size(1 << 16);
+                (schema, Box::new(decode(|| builder.build()).reading(path)?))
+            }
+            Format::Arrow => {
+                let reader = |file, only| decode(|| FileReader::try_new_buffered(file, only));
+                let schema = reader(open()?, None).reading(path)?.schema();
+                let batches = reader(open()?, Some(places(&schema))).reading(path)?;
+                (schema, Box::new(batches))
+            }
+        };
+    let schema = Arc::new(schema.project(&places(&schema)).reading(path)?);
+    let next = move || {
+        let batch = decode(|| batches.next().transpose());
+        batch.map_err(|cause| ArrowError::ExternalError(cause.into())).transpose()
+    };
+    Ok(Box::new(RecordBatchIterator::new(std::iter::from_fn(next), schema)))
 }
 
 /// Whether `path` is a table that Cessy wrote.

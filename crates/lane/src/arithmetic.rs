@@ -79,6 +79,10 @@ pub trait Float: Arithmetic<Self> + Arithmetic<f32> + Div<Self, Output = Self> {
     fn sqrt(self) -> Self;
     /// Rounds towards zero. Processors disagree on values that do not fit, so clamp first.
     fn truncate(self) -> Self::Int;
+    /// `self * factor + addend`, rounded once. Slow on CPUs that have no such instruction.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// The bits of the value.
+    fn to_bits(self) -> Self::Int;
 }
 
 impl Mask for bool {}
@@ -155,5 +159,16 @@ impl Float for f32 {
     #[inline(always)]
     fn truncate(self) -> i32 {
         self as i32
+    }
+    #[inline(always)]
+    fn mul_add(self, factor: f32, addend: f32) -> f32 {
+        #[cfg(target_os = "cuda")]
+        return core::f32::math::mul_add(self, factor, addend);
+        #[cfg(not(target_os = "cuda"))]
+        return f32::mul_add(self, factor, addend);
+    }
+    #[inline(always)]
+    fn to_bits(self) -> i32 {
+        f32::to_bits(self) as i32
     }
 }

@@ -66,6 +66,12 @@ pub trait Block {
     /// Device memory behind the same interface as [`Block::shared`].
     fn global<'a>(&'a self, words: &'a [Cell<u32>]) -> impl Words;
 
+    /// This thread's number in the launch.
+    #[inline(always)]
+    fn thread_in_grid(&self) -> usize {
+        (self.index() * THREADS + self.thread()) as usize
+    }
+
     /// This thread's share of `range`.
     #[inline(always)]
     fn share(&self, range: Range<u32>) -> Strided {

@@ -36,7 +36,7 @@ macro_rules! elements {
         $(impl Element for $type { const TYPE: ElementType = ElementType::$variant; })*
     };
 }
-elements!(U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, F32 f32);
+elements!(U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, F32 f32, F64 f64);
 
 /// What a declaration says of one column.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,7 @@
 //! Moving values between columns and lanes.
 
 use crate::{Float, Int, Mask};
+use core::borrow::Borrow;
 use core::cell::Cell;
 
 /// A column type that travels in an `i32` lane. `u32` keeps its bits; narrower types keep
@@ -28,6 +29,31 @@ macro_rules! integers {
 }
 integers!(u8, i8, u16, i16, u32, i32);
 
+/// Constants that are fetched together, such as those of one channel. `N` is a multiple of 16, so a
+/// record fills whole cache lines and whole registers.
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub struct Record<const N: usize>(pub [f32; N]);
+
+impl<const N: usize> Record<N> {
+    /// `values`, then zeros.
+    pub fn new(values: impl IntoIterator<Item = f32>) -> Self {
+        let mut record = [0.0; N];
+        values.into_iter().enumerate().for_each(|(i, value)| record[i] = value);
+        Self(record)
+    }
+}
+
+macro_rules! plain_records {
+    ($($len:literal),*) => {$(
+        // SAFETY: floats that fill whole multiples of the alignment leave no padding.
+        #[expect(unsafe_code)]
+        unsafe impl bytemuck::Pod for Record<$len> {}
+        const _: () = assert!(size_of::<Record<$len>>() == 4 * $len);
+    )*};
+}
+plain_records!(16, 32, 48, 64, 80, 96);
+
 /// A way to compute on [`WIDTH`](Self::WIDTH) rows at once.
 ///
 /// Row `at` must exist in a load or store. Lanes past the end of the column load zeros and
@@ -52,6 +78,16 @@ pub trait Lanes: Copy {
     fn load<T: Integer>(self, column: &[T], at: usize) -> Self::Int;
     /// `table[index]` in each lane. Every index must be in range.
     fn gather<T: Integer>(self, table: &[T], index: Self::Int) -> Self::Int;
+    /// The fields of `table[index]` in each lane. Much quicker than gathering them one by one.
+    fn record<const N: usize>(
+        self,
+        table: &[Record<N>],
+        index: Self::Int,
+    ) -> impl Borrow<[Self::Float; N]>;
+    /// Sets `column[index]` in each lane.
+    fn scatter<T: Integer>(self, column: &[Cell<T>], index: Self::Int, values: Self::Int);
+    /// Sets `column[index]` in each lane.
+    fn scatter_float(self, column: &[Cell<f32>], index: Self::Int, values: Self::Float);
     /// Writes the rows from `at` on.
     fn store<T: Integer>(self, column: &[Cell<T>], at: usize, values: Self::Int);
     /// Writes the rows from `at` on.
@@ -69,6 +105,18 @@ pub trait Lanes: Copy {
     #[inline(always)]
     fn gather_float(self, table: &[f32], index: Self::Int) -> Self::Float {
         self.gather(bytemuck::must_cast_slice::<f32, u32>(table), index).bits_to_float()
+    }
+
+    /// Whether any lane is set.
+    #[inline(always)]
+    fn any(self, mask: Self::Mask) -> bool {
+        self.count(mask) != 0
+    }
+
+    /// `value` in every lane.
+    #[inline(always)]
+    fn mask(self, value: bool) -> Self::Mask {
+        crate::Arithmetic::is_eq(self.int(value.into()), 1)
     }
 
     /// `first`, `first + 1` and so on.
@@ -119,6 +167,18 @@ impl Lanes for Scalar {
     #[inline(always)]
     fn gather<T: Integer>(self, table: &[T], index: i32) -> i32 {
         table[index as u32 as usize].widen()
+    }
+    #[inline(always)]
+    fn record<const N: usize>(self, table: &[Record<N>], index: i32) -> impl Borrow<[f32; N]> {
+        &table[index as u32 as usize].0
+    }
+    #[inline(always)]
+    fn scatter<T: Integer>(self, column: &[Cell<T>], index: i32, value: i32) {
+        self.store(column, index as u32 as usize, value);
+    }
+    #[inline(always)]
+    fn scatter_float(self, column: &[Cell<f32>], index: i32, value: f32) {
+        self.store_float(column, index as u32 as usize, value);
     }
     #[inline(always)]
     fn store<T: Integer>(self, column: &[Cell<T>], at: usize, value: i32) {

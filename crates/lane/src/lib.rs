@@ -2,7 +2,7 @@
 //!
 //! A formula is written once, generic over [`Lanes`]: one value at a time on the GPU ([`Scalar`]),
 //! a SIMD register on the CPU ([`dispatch!`]). Every operation is a correctly rounded IEEE one
-//! and none is fused, so all of them give the same bits.
+//! and none is fused unless it says so, so all of them give the same bits. [`math`] builds on those.
 //!
 //! A GPU algorithm is a [`Kernel`], written against the [`Block`] trait. It reads through [`In`],
 //! writes through [`Out`], and runs on a GPU or on the [`emulator`]. [`columns!`] declares a table
@@ -16,9 +16,11 @@ mod block;
 mod columns;
 mod compact;
 mod lanes;
+pub mod math;
 pub mod scan;
 mod sort;
 mod span;
+mod unroll;
 
 #[cfg(not(target_os = "cuda"))]
 pub mod emulator;
@@ -29,6 +31,6 @@ pub use arithmetic::{Arithmetic, Float, Int, Lane, Mask, select};
 pub use block::{Block, Kernel, Strided, THREADS, WARP, WARPS, Words};
 pub use columns::{Access, ColumnInfo, ColumnSource, Element, ElementType, Reading, Row, Writing};
 pub use compact::compact;
-pub use lanes::{Integer, Lanes, Scalar, cells};
+pub use lanes::{Integer, Lanes, Record, Scalar, cells};
 pub use sort::CountingSort;
 pub use span::{In, Out};

@@ -1,6 +1,7 @@
 //! [`Lanes`] on the CPU's vector registers, chosen at run time.
 
-use crate::{Arithmetic, Float, Int, Integer, Lane, Lanes, Mask};
+use crate::{Arithmetic, Float, Int, Integer, Lane, Lanes, Mask, Record};
+use core::borrow::Borrow;
 use core::cell::Cell;
 use core::ops;
 use fearless_simd::{Level, f32x4, i32x4, mask32x4, prelude::*};
@@ -234,6 +235,14 @@ impl<R: Registers> Float for Floats<R> {
     fn truncate(self) -> Ints<R> {
         Ints(self.0.to_int())
     }
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(self.0.mul_add_precise(factor.0, addend.0))
+    }
+    #[inline(always)]
+    fn to_bits(self) -> Ints<R> {
+        Ints(self.0.bitcast())
+    }
 }
 
 const WIDEST: usize = 16;
@@ -288,6 +297,48 @@ impl<R: Registers> Lanes for R {
             *value = unsafe { table.get_unchecked(i as u32 as usize) }.widen();
         }
         Ints(R::Ints::from_slice(self.simd(), &values[..Self::WIDTH]))
+    }
+
+    #[inline(always)]
+    fn record<const N: usize>(
+        self,
+        table: &[Record<N>],
+        index: Ints<R>,
+    ) -> impl Borrow<[Floats<R>; N]> {
+        let (zero, width) = (self.float(0.0), Self::WIDTH);
+        let mut fields = [zero; N];
+        for square in 0..N / width {
+            let mut rows = [zero.0; WIDEST];
+            for (row, &i) in rows.iter_mut().zip(index.0.as_slice()) {
+                let values = &table[i as u32 as usize].0[square * width..][..width];
+                *row = R::Floats::from_slice(self.simd(), values);
+            }
+            // Interleaving the two halves of a square this often transposes it.
+            crate::unroll!(ROUND < 4 => if 1 << ROUND < Self::WIDTH {
+                let before = rows;
+                for i in 0..width / 2 {
+                    (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + width / 2]);
+                }
+            });
+            for i in 0..width {
+                fields[square * width + i] = Floats(rows[i]);
+            }
+        }
+        fields
+    }
+
+    #[inline(always)]
+    fn scatter<T: Integer>(self, column: &[Cell<T>], index: Ints<R>, values: Ints<R>) {
+        for (&i, &value) in index.0.as_slice().iter().zip(values.0.as_slice()) {
+            column[i as u32 as usize].set(T::narrow(value));
+        }
+    }
+
+    #[inline(always)]
+    fn scatter_float(self, column: &[Cell<f32>], index: Ints<R>, values: Floats<R>) {
+        for (&i, &value) in index.0.as_slice().iter().zip(values.0.as_slice()) {
+            column[i as u32 as usize].set(value);
+        }
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Collisions and their charged particles, roughly as at the LHC.
 
 use crate::{event_rng, gaussian};
-use cessy_core::{Cpu, Graph, HostInputs, RawEvents, Request, Result, Stage, Table};
+use cessy_core::{Cpu, Graph, HostInputs, RawEvents, Request, Result, Stage, Stamp, Table};
 use glam::DVec3;
 use rand::RngExt;
 use rand_distr::Gamma;
@@ -17,6 +17,17 @@ const MIN_PT: f32 = 0.1;
 /// The first collision is a hard one, with this many particles more, of this mean momentum.
 const HARD_PARTICLES: u32 = 30;
 const HARD_MEAN_PT: f32 = 4.0;
+
+/// When the simulated run starts, in Unix seconds.
+pub const START_TIME: u64 = 1_700_000_000;
+
+/// The run, section and time of the simulated event with this number. They come a thousand a second.
+pub fn stamp(event: u32) -> Stamp {
+    const SECTION_SECONDS: u32 = 23;
+    let (seconds, microseconds) = (event / 1000, u64::from(event % 1000) * 1000);
+    let time = (START_TIME + u64::from(seconds)) << 32 | microseconds;
+    Stamp { run: Some(1), lumi: Some(1 + seconds / SECTION_SECONDS), time: Some(time) }
+}
 
 cessy_lane::columns! {
     /// One proton-proton collision.

@@ -8,7 +8,7 @@ mod generator;
 mod random;
 mod trajectory;
 
-pub use generator::{BEAM_SIZE, Collision, Generator, Particle};
+pub use generator::{BEAM_SIZE, Collision, Generator, Particle, START_TIME, stamp};
 pub use random::{EventRng, event_rng, gaussian, ionisation};
 pub use trajectory::Trajectory;
 
@@ -39,12 +39,19 @@ pub trait Simulated: System + 'static {
         seed: u64,
         parameters: &Parameters,
     ) -> Result<Request>;
-    /// Its fragments, for each event of a simulated batch.
+    /// Its fragments, for each event of a simulated batch. There are none if it simulates an input
+    /// table instead.
     fn readout<'a>(&self, simulated: &'a Output) -> &'a [RawEvent] {
-        &simulated.product::<Arc<Readout<Self>>>().expect("the simulation requests it").0
+        simulated.product::<Arc<Readout<Self>>>().map_or(&[], |readout| &readout.0)
     }
     /// Requests what [`summarise`](Self::summarise) needs from the reconstruction.
     fn request_for_summary(&self, request: Request) -> Request;
     /// One line on how well a batch was reconstructed.
     fn summarise(&self, simulated: &Output, reconstructed: &Output) -> String;
+}
+
+/// The size that 68% of `residuals` stay within, or 0 if there are none.
+pub fn central_68(mut residuals: Vec<f32>) -> f32 {
+    residuals.sort_by(f32::total_cmp);
+    residuals.get(residuals.len() * 68 / 100).copied().unwrap_or(0.0)
 }

@@ -75,7 +75,7 @@ impl ProcessorOptions {
 /// What `run` and `bench` work on.
 #[derive(clap::Args)]
 pub struct JobOptions {
-    /// Raw files, or folders that hold a raw.bin
+    /// Raw files, or folders that hold a raw.bin or input tables such as ecal_digis.parquet
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// A folder of conditions; repeatable, and later files replace earlier ones
@@ -113,7 +113,7 @@ impl JobOptions {
         job.request = request.keep_on_device(keep_on_device);
         self.processor.apply(&mut job)?;
         let job = job.prepare()?;
-        job.pipeline().provenance().notes.iter().for_each(note);
+        job.notes().iter().for_each(note);
         Ok(job)
     }
 }

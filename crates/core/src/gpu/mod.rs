@@ -4,7 +4,7 @@ mod cuda;
 
 use crate::graph::Wanted;
 use crate::memory::{Buffer, Heap, Pool};
-use crate::{Array, Columns, Device, Error, Product, Result, Table};
+use crate::{Array, Columns, Device, Error, Product, Result, SimdLevel, Table};
 use bytemuck::Pod;
 use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
 use cessy_lane::{In, Kernel, Out, Row, emulator};
@@ -40,7 +40,7 @@ pub struct GpuDevice {
     /// `None` for the emulator.
     context: Option<Arc<cuda::Context>>,
     /// Pinning is slow and stalls every stream, so all of them share one pool.
-    pinned_pool: Arc<Pool>,
+    pub(crate) pinned_pool: Arc<Pool>,
 }
 
 impl GpuDevice {
@@ -74,6 +74,7 @@ pub struct Gpu {
     /// Sources of queued uploads, which must not be reused before the next wait.
     uploading: RefCell<Vec<Buffer>>,
     wanted: Wanted,
+    simd: SimdLevel,
 }
 
 /// Offsets made from counts.
@@ -93,12 +94,24 @@ impl Gpu {
             None => (None, Pool::new(Heap)),
         };
         let pinned_pool = device.pinned_pool.clone();
-        Ok(Self { stream, device_pool, pinned_pool, uploading: RefCell::default(), wanted })
+        Ok(Self {
+            stream,
+            device_pool,
+            pinned_pool,
+            uploading: RefCell::default(),
+            wanted,
+            simd: SimdLevel::best(),
+        })
     }
 
     /// Whether a later stage or the caller reads `P`.
     pub fn wants<P: Product>(&self) -> bool {
         self.wanted.contains::<P>()
+    }
+
+    /// The level for the host's share of the work.
+    pub fn simd(&self) -> SimdLevel {
+        self.simd
     }
 
     /// `len` values with arbitrary contents.
@@ -138,11 +151,25 @@ impl Gpu {
     ) -> Result<Array<T, Device>> {
         let mut staging = Array::<T>::new(&self.pinned_pool, len)?;
         fill(&mut staging);
-        let Some(stream) = &self.stream else { return Ok(Array::from_buffer(staging.buffer)) };
-        let mut array = self.array(len)?;
-        stream.upload(&staging.buffer, &mut array.buffer)?;
-        self.uploading.borrow_mut().push(staging.buffer);
-        Ok(array)
+        self.upload_pinned(staging.buffer).map(Array::from_buffer)
+    }
+
+    /// A copy of a product's buffer on the device. Downloading it again costs nothing.
+    pub(crate) fn upload_buffer(&self, buffer: &Buffer) -> Result<Buffer> {
+        let mut on_device = match buffer.is_from(&self.pinned_pool) && self.stream.is_some() {
+            true => self.upload_pinned(buffer.clone())?,
+            false => self.upload::<u8>(buffer.values())?.buffer,
+        };
+        on_device.copied_from(buffer);
+        Ok(on_device)
+    }
+
+    fn upload_pinned(&self, pinned: Buffer) -> Result<Buffer> {
+        let Some(stream) = &self.stream else { return Ok(pinned) };
+        let mut on_device = Buffer::new(&self.device_pool, pinned.len())?;
+        stream.upload(&pinned, &mut on_device)?;
+        self.uploading.borrow_mut().push(pinned);
+        Ok(on_device)
     }
 
     /// Queues `blocks` blocks of `kernel`, whose entry point is in `ptx`. Its spans must come
@@ -206,14 +233,22 @@ impl Gpu {
         &self,
         buffers: impl IntoIterator<Item = Buffer>,
     ) -> Result<Vec<Buffer>> {
-        let Some(stream) = &self.stream else { return Ok(buffers.into_iter().collect()) };
-        let copies = buffers.into_iter().map(|on_device| {
-            let mut on_host = Buffer::new(&self.pinned_pool, on_device.len())?;
-            stream.download(&on_device, &mut on_host)?;
-            Ok(on_host)
-        });
+        let mut queued = false;
+        let copies =
+            buffers.into_iter().map(|on_device| match (on_device.original(), &self.stream) {
+                (Some(original), _) => Ok(original),
+                (None, None) => Ok(on_device),
+                (None, Some(stream)) => {
+                    let mut on_host = Buffer::new(&self.pinned_pool, on_device.len())?;
+                    queued = true;
+                    stream.download(&on_device, &mut on_host)?;
+                    Ok(on_host)
+                }
+            });
         let copies = copies.collect();
-        self.wait()?;
+        if queued {
+            self.wait()?;
+        }
         copies
     }
 

@@ -6,11 +6,13 @@ pub use table::{HasTable, TableDefinition};
 pub(crate) use table::{Parts, Source};
 
 use crate::events::SummariseEvents;
+use crate::input::JoinInput;
 use crate::store::{Key, Store};
 use crate::{Cpu, Error, EventSummary, Gpu, GpuStage, Inputs, Outputs, Product, RawEvents};
-use crate::{Result, Setup, Stage, Table};
+use crate::{InputRow, InputTable, Result, Setup, Stage, Table};
 use std::any::{TypeId, type_name};
 use std::collections::HashSet;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 type Run<W> = Arc<dyn Fn(&W, &mut Store) -> Result<()> + Send + Sync>;
@@ -41,13 +43,17 @@ pub(crate) enum Action {
 pub struct Graph {
     nodes: Vec<Node>,
     tables: Vec<TableDefinition>,
+    inputs: Vec<InputTable>,
+    /// The input tables that the input has.
+    pub(crate) given: Vec<&'static str>,
 }
 
 impl Default for Graph {
     fn default() -> Self {
         let outputs = vec![Key::of::<RawEvents>()];
         let input = Node { name: "the input", inputs: Vec::new(), outputs, action: Action::Input };
-        let mut graph = Self { nodes: vec![input], tables: Vec::new() };
+        let mut graph =
+            Self { nodes: vec![input], tables: Vec::new(), inputs: Vec::new(), given: Vec::new() };
         graph.host_stage(SummariseEvents);
         graph.table::<Table<EventSummary>>("events", "One row for every event of the input.");
         graph
@@ -61,9 +67,38 @@ impl Graph {
         load: impl Fn(&mut Setup) -> Result<C> + Send + Sync + 'static,
     ) {
         let load: Load = Arc::new(move |setup, store| load(setup).map(|loaded| store.put(loaded)));
-        let (inputs, outputs) = (Vec::new(), vec![Key::of::<C>()]);
-        let action = Action::Conditions(load);
+        self.add_conditions::<C>(Vec::new(), load);
+    }
+
+    /// Likewise adds conditions that build on the conditions `B`.
+    pub fn conditions_from<B: Product, C: Product>(
+        &mut self,
+        load: impl Fn(&mut Setup, &B) -> Result<C> + Send + Sync + 'static,
+    ) {
+        let load: Load = Arc::new(move |setup, store| {
+            load(setup, store.on_host()).map(|loaded| store.put(loaded))
+        });
+        self.add_conditions::<C>(vec![Key::of::<B>()], load);
+    }
+
+    fn add_conditions<C: Product>(&mut self, inputs: Vec<Key>, load: Load) {
+        let (outputs, action) = (vec![Key::of::<C>()], Action::Conditions(load));
         self.nodes.push(Node { name: "a conditions loader", inputs, outputs, action });
+    }
+
+    /// Lets the input supply `Table<R>`, and returns whether it does. If so, add no stage that makes it.
+    pub fn input<R: InputRow>(&mut self) -> bool {
+        self.inputs.push(InputTable::of::<R>());
+        let given = self.given.contains(&R::TABLE);
+        if given {
+            self.host_stage(JoinInput::<R>(PhantomData));
+        }
+        given
+    }
+
+    /// The tables that input may start at.
+    pub fn inputs(&self) -> &[InputTable] {
+        &self.inputs
     }
 
     /// Adds a stage that runs on the pipeline's backend.
@@ -124,6 +159,9 @@ impl Graph {
         let mut producers = (0..self.nodes.len())
             .filter(|&node| self.nodes[node].outputs.iter().any(|key| key.id == product.id));
         let Some(node) = producers.next() else {
+            if let Some(input) = self.inputs.iter().find(|input| input.product.id == product.id) {
+                return Err(Error::NoInput { table: input.name });
+            }
             let consumer = path.last().map_or("the request", |&node| name(node));
             return Err(Error::NoProducer { product: product.name, consumer });
         };

@@ -18,11 +18,27 @@ use std::sync::atomic::{Ordering, fence};
 pub(crate) struct Buffer {
     lease: Arc<Lease>,
     len: usize,
+    /// On a device, the host memory that these bytes were uploaded from, until they are written.
+    original: Option<Arc<Lease>>,
 }
 
 impl Buffer {
     pub fn new(pool: &Arc<Pool>, len: usize) -> Result<Self> {
-        Ok(Self { lease: Arc::new(pool.lease(len)?), len })
+        Ok(Self { lease: Arc::new(pool.lease(len)?), len, original: None })
+    }
+
+    /// Notes that these bytes are a copy of `original`, so that they need never be downloaded.
+    pub fn copied_from(&mut self, original: &Self) {
+        self.original = Some(original.lease.clone());
+    }
+
+    /// The same bytes on the host, if they came from there.
+    pub fn original(&self) -> Option<Self> {
+        Some(Self { lease: self.original.clone()?, len: self.len, original: None })
+    }
+
+    pub fn is_from(&self, pool: &Arc<Pool>) -> bool {
+        Arc::ptr_eq(&self.lease.pool, pool)
     }
 
     pub fn len(&self) -> usize {
@@ -65,6 +81,7 @@ impl Buffer {
     }
 
     pub fn write<T: Pod>(&mut self) -> Out<'_, T> {
+        self.original = None;
         if self.lease.host_can_read {
             return self.values_mut().into();
         }
@@ -115,6 +132,12 @@ impl<T: Pod, M: Memory> Array<T, M> {
     /// Whether there are no values.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The same bits as values of another type of the same size.
+    pub fn cast<U: Pod>(self) -> Array<U, M> {
+        const { assert!(size_of::<T>() == size_of::<U>()) };
+        Array::from_buffer(self.buffer)
     }
 
     /// The values, as an argument for a kernel or a formula.

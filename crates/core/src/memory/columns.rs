@@ -43,6 +43,29 @@ impl<R: Row, M: Memory> Columns<R, M> {
         }
     }
 
+    /// The column `name`, shared.
+    ///
+    /// # Panics
+    /// If there is no such column of type `T`.
+    pub fn column<T: Element>(&self, name: &str) -> Array<T, M> {
+        Array::from_buffer(self.buffers[Self::position::<T>(name)].clone())
+    }
+
+    /// Makes `values` the column `name`, without a copy. If they are shared, the columns can no
+    /// longer be written.
+    ///
+    /// # Panics
+    /// If there is no such column of type `T`, or the lengths differ.
+    pub fn replace<T: Element>(&mut self, name: &str, values: Array<T, M>) {
+        assert_eq!(values.len(), self.len());
+        self.buffers[Self::position::<T>(name)] = values.buffer;
+    }
+
+    fn position<T: Element>(name: &str) -> usize {
+        let position = R::COLUMNS.iter().position(|c| c.name == name && c.element == T::TYPE);
+        position.unwrap_or_else(|| panic!("there is no {} column {name}", T::TYPE.name()))
+    }
+
     /// The columns, to read.
     ///
     /// In a hot loop, call this inside the dispatched function. The compiler then sees that all
@@ -64,6 +87,15 @@ impl<R: Row, M: Memory> Columns<R, M> {
             each: self.buffers.iter_mut(),
             memory: PhantomData::<M>,
         })
+    }
+}
+
+impl<R: Row> Columns<R> {
+    pub(crate) fn from_rows(pool: &Arc<Pool>, rows: &[R]) -> Result<Self> {
+        let mut columns = Self::new(pool, rows.len())?;
+        let view = columns.write();
+        rows.iter().enumerate().for_each(|(index, row)| row.write(&view, index));
+        Ok(columns)
     }
 }
 
@@ -102,6 +134,13 @@ impl<R: Row, M: Memory> Table<R, M> {
     /// The number of events.
     pub fn events(&self) -> usize {
         self.event_starts.len() - 1
+    }
+
+    /// The table with one row of `columns` for each of this table's. It shares the events and the
+    /// column `det_id`, which both must have.
+    pub fn beside<S: Row>(&self, mut columns: Columns<S, M>) -> Table<S, M> {
+        columns.replace::<u32>("det_id", self.columns.column("det_id"));
+        Table { event_starts: self.event_starts.clone(), columns }
     }
 }
 

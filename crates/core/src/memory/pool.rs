@@ -74,7 +74,7 @@ struct Block {
 /// A block on loan, which goes back to its pool when dropped.
 pub(crate) struct Lease {
     block: Block,
-    pool: Arc<Pool>,
+    pub pool: Arc<Pool>,
     pub host_can_read: bool,
 }
 

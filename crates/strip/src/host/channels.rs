@@ -117,8 +117,7 @@ impl GpuStage for ChannelStage {
         let payloads = gpu.upload(&frames.payloads())?;
         let mut out = Channels {
             events,
-            bytes: gpu
-                .upload_with(frames.bytes, |staging| frames.copy_to(staging, SimdLevel::best()))?,
+            bytes: gpu.upload_with(frames.bytes, |staging| frames.copy_to(staging, gpu.simd()))?,
             channels: gpu.zeros(events * conditions.connections.len())?,
             faults: gpu.zeros(payloads.len() * FED_SLOTS)?,
         };

@@ -1,6 +1,5 @@
 //! Payloads to the places of their channels.
 
-use super::thread_in_grid;
 use crate::physics::cabling::FED_SLOTS;
 use crate::physics::channel::Channel;
 use crate::physics::payload::Payload;
@@ -38,8 +37,8 @@ impl Kernel for FindChannels<'_> {
 
     #[inline(always)]
     fn run(&self, block: &impl Block) {
-        if thread_in_grid(block) < self.payloads.len() {
-            self.payload(thread_in_grid(block));
+        if block.thread_in_grid() < self.payloads.len() {
+            self.payload(block.thread_in_grid());
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Channels to clusters.
 
-use super::{Samples, thread_in_grid};
+use super::Samples;
 use crate::physics::cabling::CHANNEL_STRIPS;
 use crate::physics::cluster::{ClusterColumns, Cuts, NOWHERE, Sums};
 use crate::physics::fault::Fault;
@@ -33,7 +33,7 @@ impl Kernel for CountClusters<'_> {
 
     #[inline(always)]
     fn run(&self, block: &impl Block) {
-        let index = thread_in_grid(block);
+        let index = block.thread_in_grid();
         if index < self.clustering.samples.modules() {
             let mut module = ModuleClusters::new(&self.clustering, None);
             module.follow(index, |event, slot, fault| {
@@ -61,7 +61,7 @@ impl Kernel for WriteClusters<'_> {
 
     #[inline(always)]
     fn run(&self, block: &impl Block) {
-        let index = thread_in_grid(block);
+        let index = block.thread_in_grid();
         if let Some(&[start, end]) = self.amplitude_starts.get(index..index + 2) {
             let amplitudes = &self.amplitudes[start as usize..end as usize];
             let space = Space {

@@ -14,12 +14,7 @@ pub use tables::{ListDigis, ListErrors};
 
 use crate::physics::cabling::{NO_ROW, STRIP_BITS, Tables};
 use crate::physics::channel::{Channel, Digi};
-use cessy_lane::{Block, In, THREADS};
-
-#[inline(always)]
-fn thread_in_grid(block: &impl Block) -> usize {
-    (block.index() * THREADS + block.thread()) as usize
-}
+use cessy_lane::In;
 
 /// The samples of a batch, by event and module.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! The digi and error tables. Without `starts`, these kernels only count.
 
-use super::{Samples, thread_in_grid};
+use super::Samples;
 use crate::physics::cabling::FED_SLOTS;
 use crate::physics::channel::DigiColumns;
 use crate::physics::fault::{DataError, DataErrorColumns};
@@ -21,7 +21,7 @@ impl Kernel for ListDigis<'_> {
 
     #[inline(always)]
     fn run(&self, block: &impl Block) {
-        let (index, mut count) = (thread_in_grid(block), 0);
+        let (index, mut count) = (block.thread_in_grid(), 0);
         if index >= self.samples.modules() {
             return;
         }

@@ -34,10 +34,8 @@ impl Accuracy {
                 .min_by(|&a, &b| distance(a).total_cmp(&distance(b)))
             }));
         }
-        let resolution = [0, 1].map(|axis| {
-            residuals.sort_by(|a, b| a[axis].abs().total_cmp(&b[axis].abs()));
-            residuals.get(residuals.len() * 68 / 100).map_or(0.0, |residual| residual[axis].abs())
-        });
+        let resolution = [0, 1]
+            .map(|axis| cessy_sim::central_68(residuals.iter().map(|r| r[axis].abs()).collect()));
         Self { efficiency: residuals.len() as f32 / truth.columns.len().max(1) as f32, resolution }
     }
 }

@@ -11,7 +11,7 @@ pub use packer::{FedSamples, Format};
 
 use super::{Clusters, Strip};
 use cessy_core::{Graph, Output, Parameters, Request, Result, System, Table};
-use cessy_sim::{Readout, Simulated};
+use cessy_sim::{Readout, Simulated, central_68};
 use std::sync::Arc;
 
 cessy_lane::columns! {
@@ -68,9 +68,8 @@ impl Simulated for Strip {
                 distances.filter(|&distance| distance < MATCH_DISTANCE).reduce(f32::min)
             }));
         }
-        residuals.sort_by(f32::total_cmp);
         let found = 100.0 * residuals.len() as f32 / truth.columns.len().max(1) as f32;
-        let resolution = residuals.get(residuals.len() * 68 / 100).unwrap_or(&0.0);
+        let resolution = central_68(residuals);
         format!("{found:.1}% of true hits found; 68% of them within {resolution:.2} strips")
     }
 }

@@ -1,0 +1,198 @@
+//! Tables as input, in place of raw data.
+
+use crate::schema::data_type;
+use crate::store::Key;
+use crate::{
+    Columns, Cpu, HostInputs, Product, RawEvents, Result, SimdLevel, Stage, Table, foreign,
+};
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_buffer::Buffer;
+use cessy_lane::{ColumnInfo, ElementType, Row, dispatch};
+use std::marker::PhantomData;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The row of a table that a job can start from. Its first column is `det_id`, a `u32`.
+pub trait InputRow: Row {
+    /// The name of the table and of its file.
+    const TABLE: &'static str;
+    /// Columns that a file may lack. They are then 0.
+    const OPTIONAL: &'static [&'static str] = &[];
+    /// What [`check`](Self::check) needs.
+    type Conditions: Product;
+
+    /// The first row that cannot be used, and why. Later stages rely on this check.
+    fn check(rows: &Columns<Self>, conditions: &Self::Conditions, simd: SimdLevel) -> Option<Flaw>;
+}
+
+/// A row that cannot be used.
+#[derive(Debug)]
+pub struct Flaw {
+    row: usize,
+    cause: String,
+}
+
+/// The first of a column's `values` that `is_bad`. It looks at all of them without a branch first,
+/// which is quickest when they are good.
+#[inline(always)]
+pub fn first_flaw<T: Copy>(
+    values: &[T],
+    simd: SimdLevel,
+    is_bad: impl Fn(T) -> bool,
+    cause: impl FnOnce(T) -> String,
+) -> Option<Flaw> {
+    let mut any = false;
+    dispatch!(simd, _ => for &value in values {
+        any |= is_bad(value);
+    });
+    let row = any.then(|| values.iter().position(|&value| is_bad(value)))??;
+    Some(Flaw { row, cause: cause(values[row]) })
+}
+
+/// An [`InputRow`], as a value.
+#[derive(Clone, Copy, Debug)]
+pub struct InputTable {
+    /// The name of the table and of its file.
+    pub name: &'static str,
+    columns: &'static [ColumnInfo],
+    optional: &'static [&'static str],
+    pub(crate) product: Key,
+}
+
+/// Where an event, or a table's rows for it, came from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// The file.
+    pub path: Arc<Path>,
+    /// The event's number in that file.
+    pub event: u64,
+}
+
+/// One event's rows of an input table, sorted by `det_id`.
+#[derive(Clone, Debug)]
+pub struct EventRows {
+    pub(crate) table: &'static str,
+    pub(crate) origin: Origin,
+    pub(crate) rows: usize,
+    /// `None` where the file lacks an optional column.
+    columns: Vec<Option<Buffer>>,
+}
+
+impl InputTable {
+    pub(crate) fn of<R: InputRow>() -> Self {
+        let first = R::COLUMNS[0];
+        assert!(first.name == "det_id" && first.element == ElementType::U32);
+        let product = Key::of::<Table<R>>();
+        Self { name: R::TABLE, columns: R::COLUMNS, optional: R::OPTIONAL, product }
+    }
+
+    /// The size of a row with all its columns.
+    pub fn row_bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.element.size()).sum()
+    }
+
+    /// Whether it reads the column `name`.
+    pub fn has_column(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.name == name)
+    }
+
+    /// One event's `rows`, in any order and with any number types. The error is a cause.
+    pub fn event_rows(&self, rows: &RecordBatch, origin: Origin) -> Result<EventRows, String> {
+        let convert = |info: &ColumnInfo| match foreign::column(rows, info.name) {
+            Err(_) if self.optional.contains(&info.name) => Ok(None),
+            values => {
+                foreign::complete_or_nan(info.name, values?, &data_type(info.element)).map(Some)
+            }
+        };
+        let mut columns = self.columns.iter().map(convert).collect::<Result<Vec<_>, _>>()?;
+        sort_by_det_id(&mut columns)?;
+        let values = |column: ArrayRef| column.to_data().buffers()[0].clone();
+        let columns = columns.into_iter().map(|column| column.map(values)).collect();
+        Ok(EventRows { table: self.name, origin, rows: rows.num_rows(), columns })
+    }
+}
+
+fn sort_by_det_id(columns: &mut [Option<ArrayRef>]) -> Result<(), String> {
+    let ids = columns[0].as_ref().expect("it is not optional");
+    let ids = ids.as_primitive::<UInt32Type>().values().clone();
+    if ids.array_windows().fold(true, |rising, [a, b]| rising & (a < b)) {
+        return Ok(());
+    }
+    let mut order = Vec::from_iter(ids.iter().copied().zip(0u32..));
+    order.sort_unstable();
+    if let Some([(id, _), _]) = order.array_windows().find(|[a, b]| a.0 == b.0) {
+        return Err(format!("det_id {id} occurs twice"));
+    }
+    let order = arrow_array::UInt32Array::from_iter_values(order.iter().map(|&(_, row)| row));
+    for column in columns.iter_mut().flatten() {
+        *column = arrow_select::take::take(column, &order, None).map_err(|e| e.to_string())?;
+    }
+    Ok(())
+}
+
+impl EventRows {
+    pub(crate) fn bytes(&self) -> usize {
+        self.columns.iter().flatten().map(Buffer::len).sum()
+    }
+}
+
+/// Joins the events' rows into one checked table.
+pub(crate) struct JoinInput<R>(pub PhantomData<R>);
+
+impl<R: InputRow> Stage for JoinInput<R> {
+    type Inputs = (RawEvents, R::Conditions);
+    type Outputs = Table<R>;
+
+    fn run_cpu(&self, cpu: &Cpu, (raw, conditions): HostInputs<'_, Self>) -> Result<Table<R>> {
+        let parts = Vec::from_iter(raw.events().iter().map(|event| event.rows(R::TABLE)));
+        let mut event_starts = cpu.zeros::<u32>(parts.len() + 1)?;
+        for (event, part) in parts.iter().enumerate() {
+            event_starts[event + 1] = event_starts[event] + part.map_or(0, |p| p.rows as u32);
+        }
+        let mut columns = cpu.columns::<R>(event_starts[parts.len()] as usize)?;
+        // Columns that no event has share their zeros.
+        let mut zeros: Option<crate::memory::Buffer> = None;
+        for (column, (buffer, info)) in columns.buffers.iter_mut().zip(R::COLUMNS).enumerate() {
+            let present = parts.iter().flatten().any(|part| part.columns[column].is_some());
+            if let Some(zeros) = zeros.as_ref().filter(|_| !present)
+                && buffer.len() <= zeros.len()
+            {
+                let len = buffer.len();
+                buffer.clone_from(zeros);
+                buffer.truncate(len);
+                continue;
+            }
+            let mut rest = buffer.values_mut::<u8>();
+            for part in parts.iter().flatten() {
+                let out = rest.split_off_mut(..part.rows * info.element.size()).expect("counted");
+                match &part.columns[column] {
+                    Some(values) => out.copy_from_slice(values),
+                    None => out.fill(0),
+                }
+            }
+            if !present {
+                zeros = Some(buffer.clone());
+            }
+        }
+        if let Some(Flaw { row, cause }) = R::check(&columns, conditions, cpu.simd()) {
+            let event = event_starts.partition_point(|&start| start as usize <= row) - 1;
+            let det_id = columns.buffers[0].values::<u32>()[row];
+            let origin = &parts[event].expect("the row is in it").origin;
+            return Err(origin.error(format!("det_id {det_id}: {cause}")));
+        }
+        Ok(Table { event_starts, columns })
+    }
+}
+
+impl Origin {
+    /// An error that names this file and event.
+    pub fn error(&self, cause: impl Into<String>) -> crate::Error {
+        crate::Error::BadInput {
+            path: self.path.to_path_buf(),
+            event: self.event,
+            cause: cause.into(),
+        }
+    }
+}

@@ -1,0 +1,385 @@
+//! A pulse's time, from the ratios of its samples. Times are in units of samples.
+
+use super::crystal::{Electronics, part};
+use super::digi::{PEAK_SAMPLE, SAMPLES, adc, gain};
+use cessy_lane::math::{exp2, log2, polynomial};
+use cessy_lane::{Arithmetic, Float, Int, Lane, Lanes, select, unroll};
+use core::f32::consts::LOG2_E;
+
+/// The error of a time that could not be measured.
+pub const NO_ERROR: f32 = -999.0;
+
+// CMSSW's parameters, for the barrel and then the endcaps.
+/// The pulse is (1 + x)^α·e^(-αx), with x = (k - t)/(αβ).
+pub const ALPHA: [f32; 2] = [1.138, 1.89];
+/// See [`ALPHA`].
+pub const BETA: [f32; 2] = [1.652, 1.4];
+/// How long before sample `i` a large pulse peaks, as a polynomial in `y[i] / y[i + 1]`.
+const LEAD: [[f32; 8]; 2] = [
+    [-2.015452, 3.130702, -12.3473, 41.88921, -82.83944, 91.01147, -50.35761, 11.05621],
+    [-2.390548, 3.553628, -17.62341, 67.67538, -133.213, 140.7432, -75.41106, 16.20277],
+];
+const LEAD_RANGE: [f32; 2] = [0.2, 1.4];
+/// Over this range of signal to noise, the polynomial takes over.
+const HANDOVER: [f32; 2] = [5.0, 10.0];
+/// How far a ratio must stay from 0 and from that of the pulse's tail.
+const MARGIN: f32 = 0.001;
+/// The rms of rounding to whole counts.
+const ROUNDING: f32 = 0.289;
+
+/// `values[0]` in the barrel and `values[1]` in the endcaps.
+#[inline(always)]
+pub fn by_part<L: Lanes>(lanes: L, is_endcap: L::Mask, values: [f32; 2]) -> L::Float {
+    select(is_endcap, lanes.float(values[1]), lanes.float(values[0]))
+}
+
+/// A time with its error.
+#[derive(Clone, Copy)]
+pub struct Time<F> {
+    /// When the pulse peaks.
+    pub peak: F,
+    /// Or [`NO_ERROR`].
+    pub error: F,
+}
+
+/// A mean in the making, weighted by inverse variance.
+#[derive(Clone, Copy)]
+struct Mean<F> {
+    weighted_sum: F,
+    weight: F,
+}
+
+impl<F: Float> Mean<F> {
+    #[inline(always)]
+    fn add<L: Lanes<Float = F>>(&mut self, lanes: L, mask: F::Mask, value: F, variance: F) {
+        let weight = lanes.float(1.0) / variance;
+        self.weighted_sum =
+            select(mask, value.mul_add(weight, self.weighted_sum), self.weighted_sum);
+        self.weight = select(mask, self.weight + weight, self.weight);
+    }
+
+    #[inline(always)]
+    fn time<L: Lanes<Float = F>>(self, lanes: L) -> Time<F> {
+        Time { peak: self.weighted_sum / self.weight, error: lanes.float(1.0) / self.weight.sqrt() }
+    }
+}
+
+/// A set of pairs of samples `i < j`. Word `i / 3` has the bit `10 * (i % 3) + j`.
+#[derive(Clone, Copy)]
+pub struct Pairs<I> {
+    words: [I; 3],
+    /// How many there are.
+    pub count: I,
+}
+
+impl<I: Int> Pairs<I> {
+    /// Takes out the first pair. In a lane that has none, the numbers are arbitrary.
+    #[inline(always)]
+    fn pop<L: Lanes<Int = I, Mask = I::Mask>>(&mut self, lanes: L) -> (I, I) {
+        let [a, b, c] = self.words;
+        let (in_a, in_b) = (a.is_gt(0), a.is_eq(0) & b.is_gt(0));
+        let word = select(in_a, a, select(in_b, b, c));
+        let rest = word & (word - 1);
+        self.words = [select(in_a, rest, a), select(in_b, rest, b), select(in_a | in_b, c, rest)];
+        self.count = self.count - 1;
+        let bit = (((word - rest).to_float().to_bits() >> 23) - 127).at_least(0);
+        let row = (bit * 26) >> 8;
+        (row + lanes.when(!in_a, 3) + lanes.when(!(in_a | in_b), 3), bit - row * 10)
+    }
+}
+
+/// The samples above their baseline, in counts at gain 12. One that is left out has no weight.
+pub struct Pulse<L: Lanes> {
+    lanes: L,
+    is_endcap: L::Mask,
+    heights: [L::Float; SAMPLES],
+    variances: [L::Float; SAMPLES],
+    is_kept: [L::Mask; SAMPLES],
+    /// The variance of the baseline over that of a sample.
+    baseline_share: L::Float,
+    /// The noise of the highest sample.
+    peak_noise: L::Float,
+}
+
+/// What is needed to compare the samples with a pulse.
+struct Weighted<L: Lanes> {
+    weights: [L::Float; SAMPLES],
+    heights: [L::Float; SAMPLES],
+    /// Σ w·y²
+    squares: L::Float,
+    /// The number of samples that are kept.
+    count: L::Float,
+    /// The [`Match::misfit`] of a constant.
+    flat_misfit: L::Float,
+}
+
+/// How well a pulse with a given time describes the samples.
+struct Match<L: Lanes> {
+    is_visible: L::Mask,
+    amplitude: L::Float,
+    /// chi2 per sample.
+    misfit: L::Float,
+}
+
+impl<L: Lanes> Pulse<L> {
+    /// The pulse in `samples`. A saturated one has no usable sample.
+    #[inline(always)]
+    pub fn new(
+        lanes: L,
+        det_id: L::Int,
+        samples: &[L::Int; SAMPLES],
+        crystal: &Electronics<L::Float>,
+    ) -> Self {
+        let (zero, is_endcap) = (lanes.float(0.0), part(det_id).is_eq(1));
+        let (first, second) = (adc(samples[0]).to_float(), adc(samples[1]).to_float());
+        let has_first = gain(samples[0]).is_eq(1);
+        let slack = crystal.noise.highest().mul_add(lanes.float(3.0), -(second - first).abs());
+        let has_both = has_first & gain(samples[1]).is_eq(1) & slack.is_gt(0.0);
+        let mut baseline = crystal.pedestal;
+        baseline.0[0] =
+            select(has_both, (first + second) * 0.5, select(has_first, first, baseline.0[0]));
+
+        let mut is_usable = lanes.mask(true);
+        for k in 0..SAMPLES {
+            is_usable = is_usable & gain(samples[k]).is_gt(0);
+        }
+        let mut pulse = Self {
+            lanes,
+            is_endcap,
+            heights: [zero; SAMPLES],
+            variances: [zero; SAMPLES],
+            is_kept: [is_usable; SAMPLES],
+            baseline_share: select(has_both, lanes.float(0.5), lanes.float(1.0)),
+            peak_noise: zero,
+        };
+        let mut highest = lanes.float(f32::MIN);
+        for k in 0..SAMPLES {
+            let id = gain(samples[k]);
+            let height = (adc(samples[k]).to_float() - baseline.at(id)) * crystal.scale.at(id);
+            let noise = crystal.noise.at(id);
+            pulse.peak_noise = select(height.is_gt(highest), noise, pulse.peak_noise);
+            highest = highest.at_least(height);
+            // The barrel's amplifiers lag in the sample before a switch to a lower gain.
+            let lags = !is_endcap & gain(samples[(k + 1).min(SAMPLES - 1)]).is_gt(id);
+            pulse.is_kept[k] = is_usable & !lags & noise.is_gt(0.0);
+            pulse.heights[k] = select(pulse.is_kept[k], height, zero);
+            pulse.variances[k] = noise * noise;
+        }
+        pulse
+    }
+
+    #[inline(always)]
+    fn constant(&self, values: [f32; 2]) -> L::Float {
+        by_part(self.lanes, self.is_endcap, values)
+    }
+
+    /// The variance of the `ratio` of two samples, times the square of the later one.
+    #[inline(always)]
+    fn scaled_variance(&self, ratio: L::Float, earlier: L::Float, later: L::Float) -> L::Float {
+        let step = ratio - 1.0;
+        let factor = ratio.mul_add(ratio, step * step * self.baseline_share);
+        later.mul_add(factor, earlier + ROUNDING * ROUNDING)
+    }
+
+    /// The ratio that the pulse's tail approaches, less the margin, for samples `step` apart.
+    #[inline(always)]
+    fn ratio_limit(&self, step: usize) -> L::Float {
+        let limit = |beta: f32| exp2(cessy_lane::Scalar, step as f32 * LOG2_E / beta) - MARGIN;
+        self.constant([limit(BETA[0]), limit(BETA[1])])
+    }
+
+    /// The pairs of samples that can give a time. A ratio within its error of the limit is left out
+    /// here already, since its time would lie hundreds of samples before the frame.
+    #[inline(always)]
+    pub fn pairs(&self) -> Pairs<L::Int> {
+        let lanes = self.lanes;
+        let mut pairs = Pairs { words: [lanes.int(0); 3], count: lanes.int(0) };
+        unroll!(J < 10 => {
+            let inverse = lanes.float(1.0) / self.heights[J].at_least(1.0);
+            let is_later_high = self.heights[J].is_gt(1.0);
+            unroll!(I < 10 => if I < J {
+                let ratio = self.heights[I] * inverse;
+                let variance = self.scaled_variance(ratio, self.variances[I], self.variances[J]);
+                let room = (-ratio + self.ratio_limit(J.saturating_sub(I))).at_most(1.0).at_least(0.0) * self.heights[J];
+                let is_good = is_later_high & self.heights[I].is_gt(1.0) & ratio.is_gt(MARGIN) & variance.is_lt(room * room);
+                let word = &mut pairs.words[I / 3 % 3];
+                *word = *word | lanes.when(is_good, 1 << (10 * (I % 3) + J));
+                pairs.count = pairs.count + lanes.when(is_good, 1);
+            });
+        });
+        pairs
+    }
+
+    /// The time of the pulse: from its model, and for a large one from a polynomial.
+    #[inline(always)]
+    pub fn time(&self) -> Time<L::Float> {
+        let lanes = self.lanes;
+        let (weighted, pairs) = (self.weighted(), self.pairs());
+        // Only pairs within 1 of the best misfit count. Mostly that is all, and one pass is enough.
+        let (mut limit, mut is_last) = (lanes.float(f32::INFINITY), false);
+        let mean = loop {
+            let (mean, [best, worst]) = self.mean_over(&weighted, pairs, limit);
+            limit = best + 1.0;
+            if is_last || !lanes.any(worst.is_ge(limit)) {
+                break mean;
+            }
+            is_last = true;
+        };
+        let has_pairs = mean.weight.is_gt(0.0);
+        let mut time = mean.time(lanes);
+        time.peak = select(has_pairs, time.peak, lanes.float(0.0));
+        let fit = self.compare(&weighted, time.peak);
+        let is_found = has_pairs & fit.is_visible & fit.misfit.is_le(weighted.flat_misfit);
+
+        let significance = fit.amplitude / self.peak_noise;
+        let is_large = is_found & significance.is_gt(HANDOVER[0]);
+        if lanes.any(is_large) {
+            let mean = self.mean_from_neighbours();
+            let share =
+                ((significance - HANDOVER[0]) * (1.0 / (HANDOVER[1] - HANDOVER[0]))).at_most(1.0);
+            let (moves, other, rest) =
+                (is_large & mean.weight.is_gt(0.0), mean.time(lanes), -share + 1.0);
+            time.peak = select(moves, time.peak * rest + other.peak * share, time.peak);
+            time.error = select(moves, time.error * rest + other.error * share, time.error);
+        }
+        Time {
+            peak: select(is_found, time.peak, lanes.float(PEAK_SAMPLE as f32)),
+            error: select(is_found, time.error, lanes.float(NO_ERROR)),
+        }
+    }
+
+    #[inline(always)]
+    fn weighted(&self) -> Weighted<L> {
+        let lanes = self.lanes;
+        let zero = lanes.float(0.0);
+        let (mut weights, mut heights) = ([zero; SAMPLES], [zero; SAMPLES]);
+        let [mut count, mut total, mut sum, mut squares] = [zero; 4];
+        for k in 0..SAMPLES {
+            weights[k] = select(self.is_kept[k], lanes.float(1.0) / self.variances[k], zero);
+            heights[k] = weights[k] * self.heights[k];
+            count = count + select(self.is_kept[k], lanes.float(1.0), zero);
+            (total, sum) = (total + weights[k], sum + heights[k]);
+            squares = heights[k].mul_add(self.heights[k], squares);
+        }
+        Weighted {
+            weights,
+            heights,
+            squares,
+            count,
+            flat_misfit: (squares - sum * sum / total) / count,
+        }
+    }
+
+    /// The mean time of the pairs whose misfit is below `limit`, and the range of all misfits.
+    #[inline(always)]
+    fn mean_over(
+        &self,
+        weighted: &Weighted<L>,
+        mut pairs: Pairs<L::Int>,
+        limit: L::Float,
+    ) -> (Mean<L::Float>, [L::Float; 2]) {
+        let lanes = self.lanes;
+        let zero = lanes.float(0.0);
+        let mut mean = Mean { weighted_sum: zero, weight: zero };
+        let [mut best, mut worst] = [lanes.float(f32::MAX), zero];
+        while lanes.any(pairs.count.is_gt(0)) {
+            let exists = pairs.count.is_gt(0);
+            let (i, j) = pairs.pop(lanes);
+            let time = self.time_of_pair(i, j);
+            let is_inside = exists & time.peak.is_gt(0.0) & time.error.is_gt(0.0);
+            let misfit = self.compare(weighted, select(is_inside, time.peak, zero)).misfit;
+            let is_good = is_inside & misfit.is_gt(0.0);
+            best = select(is_good & misfit.is_lt(best), misfit, best);
+            worst = select(is_good & misfit.is_gt(worst), misfit, worst);
+            mean.add(lanes, is_good & misfit.is_lt(limit), time.peak, time.error * time.error);
+        }
+        (mean, [best, worst])
+    }
+
+    #[inline(always)]
+    fn time_of_pair(&self, i: L::Int, j: L::Int) -> Time<L::Float> {
+        let (earlier, later) =
+            (pick::<L>(&self.heights, i), pick::<L>(&self.heights, j).at_least(1.0));
+        let ratio = earlier / later;
+        let variance = self.scaled_variance(
+            ratio,
+            pick::<L>(&self.variances, i),
+            pick::<L>(&self.variances, j),
+        );
+        let error = variance.sqrt() / later;
+        let step = (j - i).to_float();
+        let (soonest, latest) =
+            (self.lead(step, (ratio - error).at_least(MARGIN)), self.lead(step, ratio + error));
+        let rise = self.constant([ALPHA[0] * BETA[0], ALPHA[1] * BETA[1]]);
+        // Rounding can carry a ratio past the limit, which flips the sign.
+        let peak = i.to_float() + rise - (soonest.abs() + latest.abs()) * 0.5;
+        Time { peak, error: (latest - soonest).abs() * 0.5 }
+    }
+
+    /// How long before the earlier of two samples the pulse starts, if they have this ratio.
+    #[inline(always)]
+    fn lead(&self, step: L::Float, ratio: L::Float) -> L::Float {
+        let decay = step * self.constant([LOG2_E / BETA[0], LOG2_E / BETA[1]]);
+        let power =
+            (decay - log2(self.lanes, ratio)) * self.constant([1.0 / ALPHA[0], 1.0 / ALPHA[1]]);
+        step / (exp2(self.lanes, power) - 1.0)
+    }
+
+    #[inline(always)]
+    fn compare(&self, weighted: &Weighted<L>, peak: L::Float) -> Match<L> {
+        let lanes = self.lanes;
+        let (zero, alpha) = (lanes.float(0.0), self.constant(ALPHA));
+        let rate = self.constant([1.0 / (ALPHA[0] * BETA[0]), 1.0 / (ALPHA[1] * BETA[1])]);
+        let (mut overlap, mut norm) = (zero, zero);
+        for k in 0..SAMPLES {
+            let x = (-peak + k as f32) * rate;
+            let model = exp2(lanes, alpha * x.mul_add(lanes.float(-LOG2_E), log2(lanes, x + 1.0)));
+            let model = select((x + 1.0).is_gt(1e-6), model, zero);
+            overlap = weighted.heights[k].mul_add(model, overlap);
+            norm = (weighted.weights[k] * model).mul_add(model, norm);
+        }
+        let is_visible = norm.is_gt(0.0);
+        let amplitude = overlap / select(is_visible, norm, lanes.float(1.0));
+        Match {
+            is_visible,
+            amplitude,
+            misfit: (-amplitude).mul_add(overlap, weighted.squares) / weighted.count,
+        }
+    }
+
+    /// The mean time that the polynomial gives for neighbouring samples.
+    #[inline(always)]
+    fn mean_from_neighbours(&self) -> Mean<L::Float> {
+        const SLOPE: [[f32; 7]; 2] = [derivative(LEAD[0]), derivative(LEAD[1])];
+        let lanes = self.lanes;
+        let mut mean = Mean { weighted_sum: lanes.float(0.0), weight: lanes.float(0.0) };
+        unroll!(J < 10 => if J > 0 {
+            const I: usize = J.saturating_sub(1);
+            let (earlier, later) = (self.heights[I], self.heights[J].at_least(1.0));
+            let ratio = earlier / later;
+            let variance = self.scaled_variance(ratio, self.variances[I], self.variances[J]) / (later * later);
+            let lead = select(self.is_endcap, polynomial(lanes, LEAD[1], ratio), polynomial(lanes, LEAD[0], ratio));
+            let slope = select(self.is_endcap, polynomial(lanes, SLOPE[1], ratio), polynomial(lanes, SLOPE[0], ratio));
+            let time_variance = variance * slope * slope;
+            let is_good = earlier.is_gt(1.0) & later.is_gt(1.0) & variance.is_lt(1.0)
+                & ratio.is_ge(LEAD_RANGE[0]) & ratio.is_le(LEAD_RANGE[1]) & time_variance.is_gt(0.0);
+            mean.add(lanes, is_good, -lead + I as f32, time_variance);
+        });
+        mean
+    }
+}
+
+/// `values[index]`, without leaving the registers.
+#[inline(always)]
+fn pick<L: Lanes>(values: &[L::Float; SAMPLES], index: L::Int) -> L::Float {
+    let mut value = values[0];
+    for k in 1..SAMPLES {
+        value = select(index.is_eq(k as i32), values[k], value);
+    }
+    value
+}
+
+const fn derivative(coefficients: [f32; 8]) -> [f32; 7] {
+    let [_, a, b, c, d, e, f, g] = coefficients;
+    [a, 2.0 * b, 3.0 * c, 4.0 * d, 5.0 * e, 6.0 * f, 7.0 * g]
+}

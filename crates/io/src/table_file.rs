@@ -1,0 +1,107 @@
+//! Cutting a table's file into events.
+
+use crate::Result;
+use crate::error::Context;
+use crate::format::read_columns;
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt32Type;
+use arrow_array::{RecordBatch, RecordBatchReader, UInt32Array};
+use arrow_schema::DataType;
+use arrow_select::concat::concat_batches;
+use cessy_core::foreign;
+use std::path::Path;
+use std::sync::Arc;
+
+const EVENT: &str = "event";
+
+/// A table with an `event` column, which has been read through once.
+#[derive(Clone, Debug)]
+pub(crate) struct TableFile {
+    pub path: Arc<Path>,
+    pub rows: u64,
+    /// One more than its highest event number.
+    pub events: u64,
+    is_sorted: bool,
+}
+
+fn event_numbers(rows: &RecordBatch, path: &Path) -> Result<UInt32Array> {
+    let numbers = foreign::column(rows, EVENT)
+        .and_then(|values| foreign::complete(EVENT, values, &DataType::UInt32));
+    Ok(numbers.reading(path)?.as_primitive::<UInt32Type>().clone())
+}
+
+impl TableFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let batches = read_columns(path, |name| name == EVENT)?;
+        event_numbers(&RecordBatch::new_empty(batches.schema()), path)?;
+        let mut file = Self { path: path.into(), rows: 0, events: 0, is_sorted: true };
+        for rows in batches {
+            let numbers = event_numbers(&rows.reading(path)?, path)?;
+            let numbers = numbers.values();
+            let Some((&first, &highest)) = numbers.first().zip(numbers.iter().max()) else {
+                continue;
+            };
+            file.is_sorted &= u64::from(first) + 1 >= file.events && numbers.is_sorted();
+            file.events = file.events.max(u64::from(highest) + 1);
+            file.rows += numbers.len() as u64;
+        }
+        Ok(file)
+    }
+
+    /// Starts reading `event` and the columns that are `wanted`. A file that is not in the order of
+    /// its events is loaded whole.
+    pub fn read(&self, wanted: impl Fn(&str) -> bool) -> Result<EventCursor> {
+        let path = &self.path;
+        let mut batches = read_columns(path, |name| name == EVENT || wanted(name))?;
+        let mut rest = RecordBatch::new_empty(batches.schema());
+        if !self.is_sorted {
+            let all = batches.by_ref().collect::<Result<Vec<_>, _>>().reading(path)?;
+            rest = concat_batches(&rest.schema(), &all).reading(path)?;
+            drop(all);
+            let order = arrow_ord::sort::sort_to_indices(&event_numbers(&rest, path)?, None, None);
+            rest = arrow_select::take::take_record_batch(&rest, &order.reading(path)?)
+                .reading(path)?;
+        }
+        Ok(EventCursor { path: path.clone(), batches, numbers: event_numbers(&rest, path)?, rest })
+    }
+}
+
+/// A place in a [`TableFile`].
+pub(crate) struct EventCursor {
+    pub path: Arc<Path>,
+    batches: Box<dyn RecordBatchReader + Send>,
+    /// What is left of the last batch, and its event numbers.
+    rest: RecordBatch,
+    numbers: UInt32Array,
+}
+
+impl EventCursor {
+    /// No rows, with the file's columns.
+    pub fn empty(&self) -> RecordBatch {
+        self.rest.slice(0, 0)
+    }
+
+    /// The rows of `event`, if it has any. Ask for every event in turn.
+    pub fn take(&mut self, event: u64) -> Result<Option<RecordBatch>> {
+        let mut parts = Vec::new();
+        loop {
+            let len = self.numbers.values().partition_point(|&other| u64::from(other) <= event);
+            let left = self.numbers.len() - len;
+            if len > 0 {
+                parts.push(self.rest.slice(0, len));
+                (self.rest, self.numbers) =
+                    (self.rest.slice(len, left), self.numbers.slice(len, left));
+            }
+            if left > 0 {
+                break;
+            }
+            let Some(rows) = self.batches.next() else { break };
+            self.rest = rows.reading(&self.path)?;
+            self.numbers = event_numbers(&self.rest, &self.path)?;
+        }
+        if parts.len() <= 1 {
+            return Ok(parts.pop());
+        }
+        concat_batches(&parts[0].schema(), &parts).map(Some).reading(&self.path)
+    }
+}

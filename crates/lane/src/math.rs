@@ -1,0 +1,103 @@
+//! Functions built from lane arithmetic, so that they give the same bits everywhere.
+
+use crate::{Arithmetic, Float, Int, Lane, Lanes, select};
+
+const MANTISSA_BITS: u32 = 23;
+
+/// The polynomial with these coefficients, constant term first, at `x`.
+#[inline(always)]
+pub fn polynomial<L: Lanes, const N: usize>(
+    lanes: L,
+    coefficients: [f32; N],
+    x: L::Float,
+) -> L::Float {
+    let mut sum = lanes.float(coefficients[N - 1]);
+    for i in 1..N {
+        sum = sum.mul_add(x, lanes.float(coefficients[N - 1 - i]));
+    }
+    sum
+}
+
+/// The base-2 logarithm, to 2 parts in 10 million. Anything below the smallest normal number counts
+/// as that number.
+#[inline(always)]
+pub fn log2<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
+    /// The minimax fit to `log2(1 + f) / f`, with `1 + f` within a factor of √2 of 1.
+    const FIT: [f32; 9] = [
+        core::f32::consts::LOG2_E,
+        -0.7213472,
+        0.48091027,
+        -0.36071625,
+        0.28793907,
+        -0.2386758,
+        0.21521251,
+        -0.20893306,
+        0.12926264,
+    ];
+    let bits = x.to_bits().at_least(f32::MIN_POSITIVE.to_bits() as i32);
+    let exponent = (bits - core::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> MANTISSA_BITS;
+    let fraction = (bits - (exponent << MANTISSA_BITS)).bits_to_float() - 1.0;
+    fraction.mul_add(polynomial(lanes, FIT, fraction), exponent.to_float())
+}
+
+/// 2 to the power `x`, to 2 parts in 10 million. `x` is clamped to ±126.
+#[inline(always)]
+pub fn exp2<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
+    /// The minimax fit to `2^f` for `f` within ±0.5.
+    const FIT: [f32; 7] = [
+        1.0,
+        core::f32::consts::LN_2,
+        0.2402265,
+        0.05550357,
+        0.009618031,
+        0.0013390867,
+        0.0001546973,
+    ];
+    /// Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
+    const ROUNDER: f32 = ((3 << (MANTISSA_BITS - 1)) + 127) as f32;
+    let x = x.at_least(-126.0).at_most(126.0);
+    let rounded = x + ROUNDER;
+    polynomial(lanes, FIT, x - (rounded - ROUNDER))
+        * (rounded.to_bits() << MANTISSA_BITS).bits_to_float()
+}
+
+/// The nearest whole number, with halves rounded up. `x` must be between 0 and 2^30.
+#[inline(always)]
+pub fn round<L: Lanes>(lanes: L, x: L::Float) -> L::Int {
+    let whole = x.truncate();
+    whole + lanes.when((x - whole.to_float()).is_ge(0.5), 1)
+}
+
+/// `x`, with any NaN replaced by one and the same. Processors disagree on the bits of a NaN.
+#[inline(always)]
+pub fn canonical<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
+    const NAN: i32 = 0x7fc0_0000;
+    let is_nan = x.abs().to_bits().is_gt(f32::INFINITY.to_bits() as i32);
+    select(is_nan, lanes.int(NAN), x.to_bits()).bits_to_float()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Scalar;
+
+    #[test]
+    fn logarithms_and_powers_are_as_accurate_as_stated() {
+        for step in -125_000..125_000 {
+            let x = step as f32 * 0.001_003;
+            let power = exp2(Scalar, x);
+            assert!((f64::from(power) / f64::from(x).exp2() - 1.0).abs() < 2e-7, "2^{x}");
+            let exact = f64::from(power).log2();
+            let error = (f64::from(log2(Scalar, power)) - exact).abs();
+            assert!(error <= 2e-7 * exact.abs(), "log2({power})");
+        }
+        assert_eq!((log2(Scalar, 1.0), log2(Scalar, -3.0)), (0.0, -126.0));
+        assert_eq!((exp2(Scalar, 0.0), exp2(Scalar, -1e9)), (1.0, f32::MIN_POSITIVE));
+    }
+
+    #[test]
+    fn halves_round_up() {
+        let values = [0.0, 0.5f32.next_down(), 0.5, 2.5, 8_388_609.0];
+        assert_eq!(values.map(|x| round(Scalar, x)), [0, 0, 1, 3, 8_388_609]);
+    }
+}

@@ -1,0 +1,22 @@
+//! Loops that must not stay loops.
+
+/// `unroll!(K < 10 => body)` repeats `body` with the constant `K` set to 0, 1 and so on, for 4 or 10
+/// turns.
+///
+/// Arrays only stay in registers if every index is a constant. The compiler unrolls a small loop
+/// with constant bounds by itself, but not a large one or a triangular nest.
+#[macro_export]
+macro_rules! unroll {
+    ($index:ident < 4 => $body:expr) => {
+        $crate::unroll!(@ $index $body; 0 1 2 3)
+    };
+    ($index:ident < 10 => $body:expr) => {
+        $crate::unroll!(@ $index $body; 0 1 2 3 4 5 6 7 8 9)
+    };
+    (@ $index:ident $body:expr; $($value:literal)*) => {{
+        $({
+            const $index: usize = $value;
+            $body;
+        })*
+    }};
+}
