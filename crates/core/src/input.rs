@@ -1,5 +1,6 @@
 //! Tables as input, in place of raw data.
 
+use crate::memory::Buffer;
 use crate::schema::data_type;
 use crate::store::Key;
 use crate::{
@@ -8,7 +9,6 @@ use crate::{
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_buffer::Buffer;
 use cessy_lane::{ColumnInfo, ElementType, Row, dispatch};
 use std::marker::PhantomData;
 use std::path::Path;
@@ -43,9 +43,12 @@ pub fn first_flaw<T: Copy>(
     is_bad: impl Fn(T) -> bool,
     cause: impl FnOnce(T) -> String,
 ) -> Option<Flaw> {
-    let mut any = false;
-    dispatch!(simd, _ => for &value in values {
-        any |= is_bad(value);
+    let any = dispatch!(simd, _ => {
+        let mut any = false;
+        for &value in values {
+            any |= is_bad(value);
+        }
+        any
     });
     let row = any.then(|| values.iter().position(|&value| is_bad(value)))??;
     Some(Flaw { row, cause: cause(values[row]) })
@@ -71,7 +74,7 @@ pub struct Origin {
 }
 
 /// One event's rows of an input table, sorted by `det_id`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct EventRows {
     pub(crate) table: &'static str,
     pub(crate) origin: Origin,
@@ -108,7 +111,7 @@ impl InputTable {
         };
         let mut columns = self.columns.iter().map(convert).collect::<Result<Vec<_>, _>>()?;
         sort_by_det_id(&mut columns)?;
-        let values = |column: ArrayRef| column.to_data().buffers()[0].clone();
+        let values = |column: ArrayRef| Buffer::from_arrow(column.to_data().buffers()[0].clone());
         let columns = columns.into_iter().map(|column| column.map(values)).collect();
         Ok(EventRows { table: self.name, origin, rows: rows.num_rows(), columns })
     }
@@ -132,6 +135,12 @@ fn sort_by_det_id(columns: &mut [Option<ArrayRef>]) -> Result<(), String> {
     Ok(())
 }
 
+impl std::fmt::Debug for EventRows {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} rows of {}", self.rows, self.table)
+    }
+}
+
 impl EventRows {
     pub(crate) fn bytes(&self) -> usize {
         self.columns.iter().flatten().map(Buffer::len).sum()
@@ -151,31 +160,7 @@ impl<R: InputRow> Stage for JoinInput<R> {
         for (event, part) in parts.iter().enumerate() {
             event_starts[event + 1] = event_starts[event] + part.map_or(0, |p| p.rows as u32);
         }
-        let mut columns = cpu.columns::<R>(event_starts[parts.len()] as usize)?;
-        // Columns that no event has share their zeros.
-        let mut zeros: Option<crate::memory::Buffer> = None;
-        for (column, (buffer, info)) in columns.buffers.iter_mut().zip(R::COLUMNS).enumerate() {
-            let present = parts.iter().flatten().any(|part| part.columns[column].is_some());
-            if let Some(zeros) = zeros.as_ref().filter(|_| !present)
-                && buffer.len() <= zeros.len()
-            {
-                let len = buffer.len();
-                buffer.clone_from(zeros);
-                buffer.truncate(len);
-                continue;
-            }
-            let mut rest = buffer.values_mut::<u8>();
-            for part in parts.iter().flatten() {
-                let out = rest.split_off_mut(..part.rows * info.element.size()).expect("counted");
-                match &part.columns[column] {
-                    Some(values) => out.copy_from_slice(values),
-                    None => out.fill(0),
-                }
-            }
-            if !present {
-                zeros = Some(buffer.clone());
-            }
-        }
+        let columns = join(cpu, &Vec::from_iter(parts.iter().copied().flatten()))?;
         if let Some(Flaw { row, cause }) = R::check(&columns, conditions, cpu.simd()) {
             let event = event_starts.partition_point(|&start| start as usize <= row) - 1;
             let det_id = columns.buffers[0].values::<u32>()[row];
@@ -184,6 +169,37 @@ impl<R: InputRow> Stage for JoinInput<R> {
         }
         Ok(Table { event_starts, columns })
     }
+}
+
+/// A lone event's columns are not copied, and the columns that no event has share their zeros.
+fn join<R: Row>(cpu: &Cpu, parts: &[&EventRows]) -> Result<Columns<R>> {
+    let rows: usize = parts.iter().map(|part| part.rows).sum();
+    let is_absent = |column: usize| parts.iter().all(|part| part.columns[column].is_none());
+    let absent = (0..R::COLUMNS.len()).filter(|&column| is_absent(column));
+    let widest = absent.map(|column| R::COLUMNS[column].element.size()).max().unwrap_or(0);
+    let zeros = cpu.zeros::<u8>(rows * widest)?.buffer;
+    let buffers = R::COLUMNS.iter().enumerate().map(|(column, info)| {
+        let size = info.element.size();
+        if is_absent(column) {
+            let mut zeros = zeros.clone();
+            zeros.truncate(rows * size);
+            return Ok(zeros);
+        }
+        if let [part] = parts {
+            return Ok(part.columns[column].clone().expect("it is not absent"));
+        }
+        let mut joined = cpu.array::<u8>(rows * size)?;
+        let mut rest = &mut *joined;
+        for part in parts {
+            let out = rest.split_off_mut(..part.rows * size).expect("the rows were counted");
+            match &part.columns[column] {
+                Some(values) => out.copy_from_slice(values.values()),
+                None => out.fill(0),
+            }
+        }
+        Ok(joined.buffer)
+    });
+    buffers.collect::<Result<_>>().map(Columns::from_buffers)
 }
 
 impl Origin {

@@ -1,5 +1,6 @@
 //! What stages pass to each other.
 
+use crate::memory::copy_each;
 use crate::{Array, Columns, Device, Gpu, Result, Table};
 use bytemuck::Pod;
 use cessy_lane::Row;
@@ -97,8 +98,7 @@ impl<R: Row> Product for Columns<R> {
     type OnDevice = Columns<R, Device>;
 
     fn upload(&self, gpu: &Gpu) -> Result<Self::OnDevice> {
-        let buffers = self.buffers.iter().map(|buffer| gpu.upload_buffer(buffer));
-        buffers.collect::<Result<_>>().map(Columns::from_buffers)
+        copy_each(&self.buffers, |buffer| gpu.upload_buffer(buffer)).map(Columns::from_buffers)
     }
 
     fn download(on_device: &Self::OnDevice, gpu: &Gpu) -> Result<Self> {

@@ -70,6 +70,9 @@ pub trait Lanes: Copy {
 
     /// Lanes of the same instruction set that are at most four wide, for work within one row.
     fn narrow(self) -> impl Lanes;
+    /// Lanes that span several registers where those are short. That hides the waits in a long chain
+    /// of operations.
+    fn wide(self) -> impl Lanes;
     /// `value` in every lane.
     fn int(self, value: i32) -> Self::Int;
     /// `value` in every lane.
@@ -150,6 +153,10 @@ impl Lanes for Scalar {
 
     #[inline(always)]
     fn narrow(self) -> impl Lanes {
+        self
+    }
+    #[inline(always)]
+    fn wide(self) -> impl Lanes {
         self
     }
     #[inline(always)]

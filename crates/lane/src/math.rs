@@ -1,27 +1,34 @@
 //! Functions built from lane arithmetic, so that they give the same bits everywhere.
+//!
+//! The polynomials take several arguments at once and advance them in step. One alone would leave a
+//! CPU waiting for each multiplication.
+#![expect(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 use crate::{Arithmetic, Float, Int, Lane, Lanes, select};
 
 const MANTISSA_BITS: u32 = 23;
 
-/// The polynomial with these coefficients, constant term first, at `x`.
+/// The polynomial with these coefficients, constant term first, at each `x`.
 #[inline(always)]
-pub fn polynomial<L: Lanes, const N: usize>(
+pub fn polynomial<L: Lanes, const N: usize, const M: usize>(
     lanes: L,
     coefficients: [f32; N],
-    x: L::Float,
-) -> L::Float {
-    let mut sum = lanes.float(coefficients[N - 1]);
-    for i in 1..N {
-        sum = sum.mul_add(x, lanes.float(coefficients[N - 1 - i]));
-    }
-    sum
+    x: [L::Float; M],
+) -> [L::Float; M] {
+    let mut sums = [lanes.float(coefficients[N - 1]); M];
+    crate::unroll!(POWER < 10 => if POWER + 1 < N {
+        for i in 0..M {
+            sums[i] = sums[i].mul_add(x[i], lanes.float(coefficients[N - 2 - POWER]));
+        }
+    });
+    const { assert!(N <= 11) };
+    sums
 }
 
 /// The base-2 logarithm, to 2 parts in 10 million. Anything below the smallest normal number counts
 /// as that number.
 #[inline(always)]
-pub fn log2<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
+pub fn log2<L: Lanes, const M: usize>(lanes: L, x: [L::Float; M]) -> [L::Float; M] {
     /// The minimax fit to `log2(1 + f) / f`, with `1 + f` within a factor of √2 of 1.
     const FIT: [f32; 9] = [
         core::f32::consts::LOG2_E,
@@ -34,15 +41,23 @@ pub fn log2<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
         -0.20893306,
         0.12926264,
     ];
-    let bits = x.to_bits().at_least(f32::MIN_POSITIVE.to_bits() as i32);
-    let exponent = (bits - core::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> MANTISSA_BITS;
-    let fraction = (bits - (exponent << MANTISSA_BITS)).bits_to_float() - 1.0;
-    fraction.mul_add(polynomial(lanes, FIT, fraction), exponent.to_float())
+    let (mut fractions, mut logarithms) = (x, x);
+    for i in 0..M {
+        let bits = x[i].to_bits().at_least(f32::MIN_POSITIVE.to_bits() as i32);
+        let exponent = (bits - core::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> MANTISSA_BITS;
+        fractions[i] = (bits - (exponent << MANTISSA_BITS)).bits_to_float() - 1.0;
+        logarithms[i] = exponent.to_float();
+    }
+    let slopes = polynomial(lanes, FIT, fractions);
+    for i in 0..M {
+        logarithms[i] = fractions[i].mul_add(slopes[i], logarithms[i]);
+    }
+    logarithms
 }
 
 /// 2 to the power `x`, to 2 parts in 10 million. `x` is clamped to ±126.
 #[inline(always)]
-pub fn exp2<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
+pub fn exp2<L: Lanes, const M: usize>(lanes: L, x: [L::Float; M]) -> [L::Float; M] {
     /// The minimax fit to `2^f` for `f` within ±0.5.
     const FIT: [f32; 7] = [
         1.0,
@@ -55,10 +70,18 @@ pub fn exp2<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
     ];
     /// Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
     const ROUNDER: f32 = ((3 << (MANTISSA_BITS - 1)) + 127) as f32;
-    let x = x.at_least(-126.0).at_most(126.0);
-    let rounded = x + ROUNDER;
-    polynomial(lanes, FIT, x - (rounded - ROUNDER))
-        * (rounded.to_bits() << MANTISSA_BITS).bits_to_float()
+    let (mut fractions, mut powers) = (x, x);
+    for i in 0..M {
+        let x = x[i].at_least(-126.0).at_most(126.0);
+        let rounded = x + ROUNDER;
+        fractions[i] = x - (rounded - ROUNDER);
+        powers[i] = (rounded.to_bits() << MANTISSA_BITS).bits_to_float();
+    }
+    let factors = polynomial(lanes, FIT, fractions);
+    for i in 0..M {
+        powers[i] = powers[i] * factors[i];
+    }
+    powers
 }
 
 /// The nearest whole number, with halves rounded up. `x` must be between 0 and 2^30.
@@ -85,14 +108,14 @@ mod tests {
     fn logarithms_and_powers_are_as_accurate_as_stated() {
         for step in -125_000..125_000 {
             let x = step as f32 * 0.001_003;
-            let power = exp2(Scalar, x);
+            let [power] = exp2(Scalar, [x]);
             assert!((f64::from(power) / f64::from(x).exp2() - 1.0).abs() < 2e-7, "2^{x}");
             let exact = f64::from(power).log2();
-            let error = (f64::from(log2(Scalar, power)) - exact).abs();
+            let error = (f64::from(log2(Scalar, [power])[0]) - exact).abs();
             assert!(error <= 2e-7 * exact.abs(), "log2({power})");
         }
-        assert_eq!((log2(Scalar, 1.0), log2(Scalar, -3.0)), (0.0, -126.0));
-        assert_eq!((exp2(Scalar, 0.0), exp2(Scalar, -1e9)), (1.0, f32::MIN_POSITIVE));
+        assert_eq!(log2(Scalar, [1.0, -3.0]), [0.0, -126.0]);
+        assert_eq!(exp2(Scalar, [0.0, -1e9]), [1.0, f32::MIN_POSITIVE]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use crate::{Arithmetic, Float, Int, Integer, Lane, Lanes, Mask, Record};
 use core::borrow::Borrow;
 use core::cell::Cell;
 use core::ops;
-use fearless_simd::{Level, f32x4, i32x4, mask32x4, prelude::*};
+use fearless_simd::{Level, f32x4, f32x16, i32x4, i32x16, mask32x4, mask32x16, prelude::*};
 
 #[doc(hidden)]
 pub use fearless_simd;
@@ -96,6 +96,9 @@ pub struct Vector<S>(pub S);
 /// Its registers of four lanes.
 #[derive(Clone, Copy)]
 pub struct Quad<S>(S);
+/// As many of its registers as hold sixteen lanes.
+#[derive(Clone, Copy)]
+pub struct Sixteen<S>(S);
 
 macro_rules! registers {
     ($type:ident: $ints:ty, $floats:ty, $masks:ty) => {
@@ -113,6 +116,7 @@ macro_rules! registers {
 }
 registers!(Vector: S::i32s, S::f32s, S::mask32s);
 registers!(Quad: i32x4<S>, f32x4<S>, mask32x4<S>);
+registers!(Sixteen: i32x16<S>, f32x16<S>, mask32x16<S>);
 
 /// A register of `i32`.
 #[derive(Clone, Copy)]
@@ -256,6 +260,11 @@ impl<R: Registers> Lanes for R {
     #[inline(always)]
     fn narrow(self) -> impl Lanes {
         Quad(self.simd())
+    }
+
+    #[inline(always)]
+    fn wide(self) -> impl Lanes {
+        Sixteen(self.simd())
     }
 
     #[inline(always)]

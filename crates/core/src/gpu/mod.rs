@@ -3,7 +3,7 @@
 mod cuda;
 
 use crate::graph::Wanted;
-use crate::memory::{Buffer, Heap, Pool};
+use crate::memory::{Buffer, Heap, Pool, copy_each};
 use crate::{Array, Columns, Device, Error, Product, Result, SimdLevel, Table};
 use bytemuck::Pod;
 use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
@@ -234,18 +234,17 @@ impl Gpu {
         buffers: impl IntoIterator<Item = Buffer>,
     ) -> Result<Vec<Buffer>> {
         let mut queued = false;
-        let copies =
-            buffers.into_iter().map(|on_device| match (on_device.original(), &self.stream) {
-                (Some(original), _) => Ok(original),
-                (None, None) => Ok(on_device),
-                (None, Some(stream)) => {
-                    let mut on_host = Buffer::new(&self.pinned_pool, on_device.len())?;
-                    queued = true;
-                    stream.download(&on_device, &mut on_host)?;
-                    Ok(on_host)
-                }
-            });
-        let copies = copies.collect();
+        let buffers = Vec::from_iter(buffers);
+        let copies = copy_each(&buffers, |on_device| match (on_device.original(), &self.stream) {
+            (Some(original), _) => Ok(original),
+            (None, None) => Ok(on_device.clone()),
+            (None, Some(stream)) => {
+                let mut on_host = Buffer::new(&self.pinned_pool, on_device.len())?;
+                queued = true;
+                stream.download(on_device, &mut on_host)?;
+                Ok(on_host)
+            }
+        });
         if queued {
             self.wait()?;
         }

@@ -27,6 +27,16 @@ impl Buffer {
         Ok(Self { lease: Arc::new(pool.lease(len)?), len, original: None })
     }
 
+    /// The same bytes, without a copy. They can never be written.
+    pub fn from_arrow(values: arrow_buffer::Buffer) -> Self {
+        Self { len: values.len(), lease: Arc::new(Lease::of_arrow(values)), original: None }
+    }
+
+    /// Whether both are the very same bytes.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.lease, &other.lease) && self.len == other.len
+    }
+
     /// Notes that these bytes are a copy of `original`, so that they need never be downloaded.
     pub fn copied_from(&mut self, original: &Self) {
         self.original = Some(original.lease.clone());
@@ -38,7 +48,7 @@ impl Buffer {
     }
 
     pub fn is_from(&self, pool: &Arc<Pool>) -> bool {
-        Arc::ptr_eq(&self.lease.pool, pool)
+        self.lease.pool().is_some_and(|own| Arc::ptr_eq(own, pool))
     }
 
     pub fn len(&self) -> usize {
@@ -101,9 +111,23 @@ impl Buffer {
     /// Cheaper than `Arc::get_mut`, and as good where there are no weak references.
     #[inline]
     fn assert_unshared(&mut self) {
-        assert!(Arc::strong_count(&self.lease) == 1, "a shared buffer cannot be written");
+        let is_own = Arc::strong_count(&self.lease) == 1 && self.lease.pool().is_some();
+        assert!(is_own, "a shared buffer cannot be written");
         fence(Ordering::Acquire);
     }
+}
+
+/// Applies `copy` to each of `buffers`, but only once to those that are the same.
+pub(crate) fn copy_each(
+    buffers: &[Buffer],
+    mut copy: impl FnMut(&Buffer) -> Result<Buffer>,
+) -> Result<Vec<Buffer>> {
+    let mut copies = Vec::<Buffer>::with_capacity(buffers.len());
+    for buffer in buffers {
+        let earlier = buffers.iter().zip(&copies).find(|(other, _)| other.is(buffer));
+        copies.push(earlier.map_or_else(|| copy(buffer), |(_, copy)| Ok(copy.clone()))?);
+    }
+    Ok(copies)
 }
 
 /// Values of one type in pooled memory. On the host it is a slice.

@@ -5,7 +5,7 @@ mod columns;
 mod pool;
 
 pub use array::Array;
-pub(crate) use array::Buffer;
+pub(crate) use array::{Buffer, copy_each};
 pub use columns::{Columns, Table};
 pub(crate) use pool::{Allocator, Heap, Pool};
 

@@ -71,11 +71,16 @@ struct Block {
     class: usize,
 }
 
-/// A block on loan, which goes back to its pool when dropped.
+/// Memory on loan. A pool's block goes back to it when this is dropped.
 pub(crate) struct Lease {
-    block: Block,
-    pub pool: Arc<Pool>,
+    start: u64,
+    owner: Owner,
     pub host_can_read: bool,
+}
+
+enum Owner {
+    Pool(Arc<Pool>, Block),
+    Arrow { _values: arrow_buffer::Buffer },
 }
 
 impl Pool {
@@ -102,7 +107,9 @@ impl Pool {
                 Block { allocation, allocated_bytes, start, class }
             }
         };
-        Ok(Lease { block, pool: self.clone(), host_can_read: self.allocator.host_can_read() })
+        let (owner, host_can_read) =
+            (Owner::Pool(self.clone(), block), self.allocator.host_can_read());
+        Ok(Lease { start: block.start, owner, host_can_read })
     }
 }
 
@@ -116,15 +123,33 @@ impl Drop for Pool {
 }
 
 impl Lease {
-    /// The first byte, aligned for any column type.
+    /// Arrow's memory, which others may be reading.
+    pub fn of_arrow(values: arrow_buffer::Buffer) -> Self {
+        Self {
+            start: values.as_ptr() as u64,
+            owner: Owner::Arrow { _values: values },
+            host_can_read: true,
+        }
+    }
+
+    /// The first byte. A pool aligns it for any column type.
     pub fn address(&self) -> u64 {
-        self.block.start
+        self.start
+    }
+
+    pub fn pool(&self) -> Option<&Arc<Pool>> {
+        match &self.owner {
+            Owner::Pool(pool, _) => Some(pool),
+            Owner::Arrow { .. } => None,
+        }
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.pool.state.lock().free[self.block.class].push(self.block);
+        if let Owner::Pool(pool, block) = &self.owner {
+            pool.state.lock().free[block.class].push(*block);
+        }
     }
 }
 

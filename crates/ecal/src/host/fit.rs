@@ -1,9 +1,8 @@
 //! Phase-1 digis to uncalibrated hits.
 
 use super::PTX;
-use super::conditions::{CrystalList, FitConditions};
+use super::conditions::FitConditions;
 use crate::kernels::{ByEffort, CHUNK_ROWS, EFFORTS, FitPulses, Frames, MeasureTimes, UnevenWork};
-use crate::physics::crystal::Crystals;
 use crate::physics::digi::Digi;
 use crate::physics::hit::{TimeBias, UncalibratedHit};
 use cessy_core::{
@@ -20,18 +19,16 @@ pub(super) struct FitStage {
     pub timing: bool,
 }
 
-type Inputs<'a, M> = (&'a Table<Digi, M>, &'a CrystalList<M>, &'a FitConditions<M>);
+type Inputs<'a, M> = (&'a Table<Digi, M>, &'a FitConditions<M>);
 
-fn frames<M: Memory>((digis, list, conditions): Inputs<'_, M>) -> Frames<'_> {
-    let crystals =
-        Crystals { numbers: list.numbers.read(), electronics: conditions.electronics.read() };
-    Frames { digis: digis.columns.read(), crystals }
+fn frames<M: Memory>((digis, conditions): Inputs<'_, M>) -> Frames<'_> {
+    Frames { digis: digis.columns.read(), electronics: conditions.electronics.read() }
 }
 
 impl FitStage {
     fn fitter<'a, M: Memory>(
         &self,
-        inputs @ (_, _, conditions): Inputs<'a, M>,
+        inputs @ (_, conditions): Inputs<'a, M>,
         [peaks, peak_errors]: &'a [Array<f32, M>; 2],
         hits: &'a mut Columns<UncalibratedHit, M>,
     ) -> FitPulses<'a> {
@@ -53,13 +50,13 @@ impl FitStage {
 }
 
 impl Stage for FitStage {
-    type Inputs = (Table<Digi>, CrystalList, FitConditions);
+    type Inputs = (Table<Digi>, FitConditions);
     type Outputs = Table<UncalibratedHit>;
 
     fn run_cpu(
         &self,
         cpu: &Cpu,
-        inputs @ (digis, ..): HostInputs<'_, Self>,
+        inputs @ (digis, _): HostInputs<'_, Self>,
     ) -> Result<Self::Outputs> {
         let rows = digis.columns.len();
         let timed = if self.timing { rows } else { 0 };
@@ -67,7 +64,7 @@ impl Stage for FitStage {
             (cpu.array(timed)?, cpu.array(timed)?, cpu.columns(rows)?);
         let work =
             MeasureTimes { frames: frames(inputs), peaks: peaks.write(), errors: errors.write() };
-        dispatch!(cpu.simd(), lanes => by_effort(lanes, &work, timed));
+        dispatch!(cpu.simd(), lanes => by_effort(lanes.wide(), &work, timed));
         let times = [peaks, errors];
         let work = self.fitter(inputs, &times, &mut hits);
         dispatch!(cpu.simd(), lanes => by_effort(lanes, &work, rows));
@@ -110,7 +107,7 @@ impl GpuStage for FitStage {
     fn run_gpu(
         &self,
         gpu: &Gpu,
-        inputs @ (digis, ..): DeviceInputs<'_, Self>,
+        inputs @ (digis, _): DeviceInputs<'_, Self>,
     ) -> Result<DeviceOutputs<Self>> {
         let rows = digis.columns.len();
         let timed = if self.timing { rows } else { 0 };

@@ -1,15 +1,15 @@
 //! The tables that input may start at.
 
 use super::conditions::{CrystalList, files};
-use crate::physics::crystal::{NO_CRYSTAL, part};
+use crate::physics::crystal::part;
 use crate::physics::digi::{Digi, Phase2Digi, gain};
 use crate::physics::hit::UncalibratedHit;
 use cessy_core::{Columns, Flaw, InputRow, SimdLevel, first_flaw};
 
 fn unknown_crystal(det_ids: &[u32], list: &CrystalList, simd: SimdLevel) -> Option<Flaw> {
-    let numbers = list.numbers();
-    let cause = || format!("{} has no such crystal", files::CRYSTALS);
-    first_flaw(det_ids, simd, |id| numbers.of(id) == NO_CRYSTAL, |_| cause())
+    first_flaw(det_ids, simd, list.is_unknown(), |_| {
+        format!("{} has no such crystal", files::CRYSTALS)
+    })
 }
 
 impl InputRow for Digi {

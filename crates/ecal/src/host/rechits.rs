@@ -1,8 +1,9 @@
 //! Uncalibrated hits to rechits.
 
-use super::conditions::{Calibrations, CrystalList};
+use super::conditions::Calibrations;
 use super::{Ecal, PTX};
-use crate::kernels::MakeRechits;
+use crate::kernels::{CONSTANTS, MakeRechits};
+use crate::physics::crystal::number;
 use crate::physics::hit::UncalibratedHit;
 use crate::physics::rechit::{Instant, Rechit};
 use cessy_core::{
@@ -12,7 +13,7 @@ use cessy_core::{
 use cessy_lane::simd::prefetch;
 use cessy_lane::{Lanes, Record, THREADS, cells, dispatch};
 
-/// Rows whose calibrations the CPU asks for before it needs them.
+/// Rows whose constants the CPU fetches together.
 const CHUNK: usize = 64;
 
 pub(super) struct RechitStage {
@@ -51,20 +52,16 @@ fn fill_instants<M>(
 }
 
 impl RechitStage {
+    #[inline(always)]
     fn maker<'a, M: Memory>(
         &self,
-        (hits, list, calibrations): (
-            &'a Table<UncalibratedHit, M>,
-            &'a CrystalList<M>,
-            &'a Calibrations<M>,
-        ),
+        (hits, calibrations): (&'a Table<UncalibratedHit, M>, &'a Calibrations<M>),
         instants: &'a Array<Record<16>, M>,
         rechits: &'a mut Columns<Rechit, M>,
     ) -> MakeRechits<'a> {
         MakeRechits {
             hits: hits.columns.read(),
             event_starts: hits.event_starts.read(),
-            crystal_numbers: list.numbers.read(),
             calibrations: calibrations.crystals.read(),
             instants: instants.read(),
             rechits: rechits.write(),
@@ -75,39 +72,61 @@ impl RechitStage {
 }
 
 impl Stage for RechitStage {
-    type Inputs = (RawEvents, Table<UncalibratedHit>, CrystalList, Calibrations);
+    type Inputs = (RawEvents, Table<UncalibratedHit>, Calibrations);
     type Outputs = Table<Rechit>;
 
     fn run_cpu(
         &self,
         cpu: &Cpu,
-        (raw, hits, list, calibrations): HostInputs<'_, Self>,
+        (raw, hits, calibrations): HostInputs<'_, Self>,
     ) -> Result<Self::Outputs> {
         let mut instants = cpu.array(hits.events() * calibrations.regions.len())?;
         fill_instants(&mut instants, &times(raw)?, calibrations);
         let mut rechits = cpu.columns(hits.columns.len())?;
-        let maker = self.maker((hits, list, calibrations), &instants, &mut rechits);
-        dispatch!(cpu.simd(), lanes => calibrate(lanes, &maker, hits));
+        dispatch!(cpu.simd(), lanes => {
+            let maker = self.maker((hits, calibrations), &instants, &mut rechits);
+            calibrate(lanes, lanes.wide(), &maker, hits);
+        });
         Ok(hits.beside(rechits))
     }
 }
 
+/// Fetches a chunk's constants into columns, then computes on `wide` lanes while the next chunk's arrive.
 /// An event's last step runs into the next event's rows, which are written again after it.
 #[inline(always)]
-fn calibrate<L: Lanes>(lanes: L, maker: &MakeRechits, hits: &Table<UncalibratedHit>) {
-    let mut crystals = [0u32; CHUNK];
+fn calibrate<L: Lanes, W: Lanes>(
+    lanes: L,
+    wide: W,
+    maker: &MakeRechits,
+    hits: &Table<UncalibratedHit>,
+) {
+    let (mut columns, mut ahead) = ([[0.0; CHUNK]; CONSTANTS], [0u32; CHUNK]);
     for event in 0..hits.events() {
         let rows = hits.event_range(event);
         for first in rows.clone().step_by(CHUNK) {
-            let steps = (0..CHUNK.min(rows.end - first)).step_by(L::WIDTH);
-            for at in steps.clone() {
-                lanes.store(cells(&mut crystals), at, maker.crystals(lanes, first + at));
+            let len = CHUNK.min(rows.end - first);
+            for at in (0..len).step_by(L::WIDTH) {
+                let constants = maker.fetch(lanes, event, first + at);
+                for (column, values) in columns.iter_mut().zip(&constants) {
+                    lanes.store_float(cells(column), at, *values);
+                }
             }
-            for crystal in crystals {
-                prefetch(maker.calibrations.as_ptr().wrapping_add(crystal as usize));
-            }
-            for at in steps {
-                maker.rows(lanes, event, first + at, lanes.load(&crystals, at));
+            for at in (0..len).step_by(W::WIDTH) {
+                if first + at + CHUNK < maker.hits.det_id.len() {
+                    wide.store(
+                        cells(&mut ahead),
+                        0,
+                        number(wide.load(&maker.hits.det_id, first + at + CHUNK)),
+                    );
+                    for &crystal in &ahead[..W::WIDTH] {
+                        prefetch(maker.calibrations.as_ptr().wrapping_add(crystal as usize));
+                    }
+                }
+                let mut constants = [wide.float(0.0); CONSTANTS];
+                for (values, column) in constants.iter_mut().zip(&columns) {
+                    *values = wide.load_float(column, at);
+                }
+                maker.write(wide, first + at, &constants);
             }
         }
     }
@@ -117,14 +136,14 @@ impl GpuStage for RechitStage {
     fn run_gpu(
         &self,
         gpu: &Gpu,
-        (raw, hits, list, calibrations): DeviceInputs<'_, Self>,
+        (raw, hits, calibrations): DeviceInputs<'_, Self>,
     ) -> Result<DeviceOutputs<Self>> {
         let (times, rows) = (times(raw)?, hits.columns.len());
         let instants = gpu.upload_with(times.len() * calibrations.regions.len(), |instants| {
             fill_instants(instants, &times, calibrations);
         })?;
         let mut rechits = gpu.columns(rows)?;
-        let maker = self.maker((hits, list, calibrations), &instants, &mut rechits);
+        let maker = self.maker((hits, calibrations), &instants, &mut rechits);
         gpu.launch(PTX, rows.div_ceil(THREADS as usize), maker)?;
         Ok(hits.beside(rechits))
     }

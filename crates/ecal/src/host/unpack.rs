@@ -2,7 +2,7 @@
 
 use super::PTX;
 use super::conditions::{Cabling, CrystalList};
-use crate::kernels::{Batch, FindTowers, ListErrors, MarkCrystals, WriteDigis};
+use crate::kernels::{BITMAP_WORDS, Batch, FindTowers, ListErrors, MarkCrystals, WriteDigis};
 use crate::physics::dcc::{
     Buffer, CRYSTAL_WORDS, FED_COUNT, FED_SLOTS, FEDS, Slot, TOWER_CRYSTALS, TOWERS,
 };
@@ -31,11 +31,7 @@ product! {
 }
 
 fn batch<'a, M: Memory>(words: &'a Array<u64, M>, cabling: &'a Cabling<M>) -> Batch<'a> {
-    Batch {
-        words: words.read(),
-        cabling: cabling.crystals.read(),
-        bitmap_words: cabling.bitmap_words as u32,
-    }
+    Batch { words: words.read(), cabling: cabling.crystals.read() }
 }
 
 /// The buffers of a batch, by event and FED, absent ones included.
@@ -115,8 +111,8 @@ impl Stage for TowerStage {
             most_digis: fragments.most_digis(),
             words: cpu.array(fragments.words)?,
             slots: cpu.zeros(buffers.len() * FED_SLOTS)?,
-            bitmap: cpu.zeros(events * cabling.bitmap_words)?,
-            counts: cpu.zeros(events * cabling.bitmap_words)?,
+            bitmap: cpu.zeros(events * BITMAP_WORDS)?,
+            counts: cpu.zeros(events * BITMAP_WORDS)?,
         };
         fragments.copy_to(&mut out.words);
         let finder = out.finder(&buffers, cabling);
@@ -142,8 +138,8 @@ impl GpuStage for TowerStage {
             most_digis: fragments.most_digis(),
             words: gpu.upload_with(fragments.words, |staging| fragments.copy_to(staging))?,
             slots: gpu.zeros(buffers.len() * FED_SLOTS)?,
-            bitmap: gpu.zeros(events * cabling.bitmap_words)?,
-            counts: gpu.zeros(events * cabling.bitmap_words)?,
+            bitmap: gpu.zeros(events * BITMAP_WORDS)?,
+            counts: gpu.zeros(events * BITMAP_WORDS)?,
         };
         gpu.launch(PTX, buffers.len().div_ceil(THREADS as usize), out.finder(&buffers, cabling))?;
         let (blocks, batch) = (out.slot_blocks(), batch(&out.words, cabling));
@@ -170,7 +166,7 @@ impl Stage for DigiStage {
             *end = rows;
         }
         let event_starts =
-            cpu.copy(&Vec::from_iter(starts.iter().copied().step_by(cabling.bitmap_words)))?;
+            cpu.copy(&Vec::from_iter(starts.iter().copied().step_by(BITMAP_WORDS)))?;
         let mut columns = cpu.columns(rows as usize)?;
         let writer = towers.writer(&starts, (list, cabling), &mut columns);
         (0..towers.slots.len()).for_each(|index| writer.slot(index));

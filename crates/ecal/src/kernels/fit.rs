@@ -1,7 +1,7 @@
 //! Phase-1 digis to uncalibrated hits.
 
 use super::{EFFORTS, UnevenWork};
-use crate::physics::crystal::{Crystals, Electronics, part};
+use crate::physics::crystal::{Electronics, part};
 use crate::physics::digi::{DigiColumns, PEAK_SAMPLE, SAMPLES, adc, gain};
 use crate::physics::hit::{self, SATURATED_AMPLITUDE, TimeBias, UncalibratedHitColumns, flag};
 use crate::physics::multifit::{Channel, IN_TIME, SHAPE_LEN, TEMPLATE_PEAK};
@@ -18,7 +18,8 @@ use core::borrow::Borrow;
 #[expect(missing_docs)]
 pub struct Frames<'a> {
     pub digis: DigiColumns<Reading<'a>>,
-    pub crystals: Crystals<'a>,
+    /// By crystal.
+    pub electronics: In<'a, Record<16>>,
 }
 
 struct Frame<L: Lanes> {
@@ -33,7 +34,7 @@ impl Frames<'_> {
         let (det_id, columns) = (lanes.gather(&self.digis.det_id, rows), self.digis.samples());
         let mut samples = [det_id; SAMPLES];
         unroll!(K < 10 => samples[K] = lanes.gather(&columns[K], rows));
-        Frame { det_id, samples, crystal: self.crystals.electronics(lanes, det_id) }
+        Frame { det_id, samples, crystal: Electronics::of(lanes, &self.electronics, det_id) }
     }
 }
 
@@ -79,7 +80,7 @@ impl UnevenWork for MeasureTimes<'_> {
 
     #[inline(always)]
     fn effort<L: Lanes>(&self, lanes: L, rows: L::Int) -> L::Int {
-        self.frames.load(lanes, rows).pulse(lanes).pairs().count
+        self.frames.load(lanes, rows).pulse(lanes).pair_count()
     }
 
     #[inline(always)]

@@ -12,8 +12,8 @@ mod weights;
 
 pub use effort::{ByEffort, CHUNK_ROWS, EFFORTS, UnevenWork};
 pub use fit::{FitPulses, Frames, MeasureTimes};
-pub use rechits::MakeRechits;
-pub use unpack::{Batch, FindTowers, ListErrors, MarkCrystals, WriteDigis};
+pub use rechits::{CONSTANTS, MakeRechits};
+pub use unpack::{BITMAP_WORDS, Batch, FindTowers, ListErrors, MarkCrystals, WriteDigis};
 pub use weights::ApplyWeights;
 
 #[inline(always)]

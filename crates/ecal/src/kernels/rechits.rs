@@ -1,12 +1,15 @@
 //! Uncalibrated hits to rechits.
 
 use super::rows_in_use;
-use crate::physics::crystal::slot;
+use crate::physics::crystal::number;
 use crate::physics::hit::UncalibratedHitColumns;
-use crate::physics::rechit::{Calibration, Measured, RechitColumns};
+use crate::physics::rechit::{Calibration, INSTANT_FIELDS, Measured, RechitColumns};
 use cessy_lane::math::canonical;
 use cessy_lane::{Arithmetic, Block, Float, In, Kernel, Lanes, Reading, Record, Scalar, Writing};
 use core::borrow::Borrow;
+
+/// What a hit needs: its crystal's record, then the fields in use of its region's.
+pub const CONSTANTS: usize = 16 + INSTANT_FIELDS;
 
 /// Calibrates each hit, and writes all columns but `det_id`. A thread per hit.
 #[repr(C)]
@@ -14,7 +17,6 @@ use core::borrow::Borrow;
 pub struct MakeRechits<'a> {
     pub hits: UncalibratedHitColumns<Reading<'a>>,
     pub event_starts: In<'a, u32>,
-    pub crystal_numbers: In<'a, u32>,
     /// By crystal.
     pub calibrations: In<'a, Record<16>>,
     /// By event and laser region.
@@ -26,19 +28,26 @@ pub struct MakeRechits<'a> {
 }
 
 impl MakeRechits<'_> {
-    /// The crystals of the rows from `at` on.
+    /// The constants for the rows from `at` on, as part of the batch's event number `event`.
     #[inline(always)]
-    pub fn crystals<L: Lanes>(&self, lanes: L, at: usize) -> L::Int {
-        lanes.gather(&self.crystal_numbers, slot(lanes.load(&self.hits.det_id, at)))
+    pub fn fetch<L: Lanes>(&self, lanes: L, event: usize, at: usize) -> [L::Float; CONSTANTS] {
+        let crystal = lanes.record(&self.calibrations, number(lanes.load(&self.hits.det_id, at)));
+        let crystal: &[L::Float; 16] = crystal.borrow();
+        let region = Calibration::from(crystal).region.truncate();
+        let instants = lanes.record(&self.instants[event * self.regions as usize..], region);
+        let instants: &[L::Float; 16] = instants.borrow();
+        let mut constants = [crystal[0]; CONSTANTS];
+        constants[..16].copy_from_slice(crystal);
+        constants[16..].copy_from_slice(&instants[..INSTANT_FIELDS]);
+        constants
     }
 
-    /// Handles the rows from `at` on, as part of the batch's event number `event`.
+    /// Writes the rows from `at` on.
     #[inline(always)]
-    pub fn rows<L: Lanes>(&self, lanes: L, event: usize, at: usize, crystals: L::Int) {
+    pub fn write<L: Lanes>(&self, lanes: L, at: usize, constants: &[L::Float; CONSTANTS]) {
         let (hits, rechits) = (&self.hits, &self.rechits);
-        let crystal = Calibration::from(lanes.record(&self.calibrations, crystals).borrow());
-        let instants = &self.instants[event * self.regions as usize..];
-        let instants = lanes.record(instants, crystal.region.truncate());
+        let (crystal, instants) =
+            constants.first_chunk().zip(constants.last_chunk()).expect("they fit");
         let phase = lanes.load(&hits.phase, at);
         let measured = Measured::<L> {
             amplitude: lanes.load_float(&hits.amplitude, at),
@@ -49,7 +58,7 @@ impl MakeRechits<'_> {
             aux: lanes.load(&hits.aux, at),
             is_phase2: phase.is_eq(2) | phase.is_eq(0) & lanes.mask(self.default_phase == 2),
         };
-        let rechit = measured.calibrate(lanes, &crystal, instants.borrow());
+        let rechit = measured.calibrate(lanes, &Calibration::from(crystal), instants);
         lanes.store_float(&rechits.energy, at, canonical(lanes, rechit.energy));
         lanes.store_float(&rechits.time, at, canonical(lanes, rechit.time));
         lanes.store(&rechits.flag_bits, at, rechit.flag_bits);
@@ -65,7 +74,7 @@ impl Kernel for MakeRechits<'_> {
         let row = block.thread_in_grid();
         if row < rows_in_use(&self.event_starts) as usize {
             let event = self.event_starts.partition_point(|&start| start as usize <= row) - 1;
-            self.rows(Scalar, event, row, self.crystals(Scalar, row));
+            self.write(Scalar, row, &self.fetch(Scalar, event, row));
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Crystals arrive in the order of the electronics and leave in that of their `det_id`. So each event
 //! has a bit for every crystal, and a digi's row is the number of bits that are set before its own.
 
-use crate::physics::crystal::NO_CRYSTAL;
+use crate::physics::crystal::{NO_CRYSTAL, NUMBERS};
 use crate::physics::dcc::{
     self, Buffer, CrystalBlock, FED_COUNT, FED_SLOTS, FEDS, Slot, TOWER_CRYSTALS,
 };
@@ -11,6 +11,8 @@ use crate::physics::digi::{Digi, DigiColumns};
 use crate::physics::fault::{DataError, DataErrorColumns, Fault};
 use cessy_lane::{Block, In, Kernel, Out, Row, Words, Writing};
 
+/// The words that an event's bits take.
+pub const BITMAP_WORDS: usize = NUMBERS.div_ceil(32);
 /// Slots in an event.
 const EVENT_SLOTS: usize = FED_COUNT * FED_SLOTS;
 
@@ -56,8 +58,6 @@ pub struct Batch<'a> {
     pub words: In<'a, u64>,
     /// The crystal for each of an event's slots and each place in its tower.
     pub cabling: In<'a, u32>,
-    /// The words that an event's bits take.
-    pub bitmap_words: u32,
 }
 
 impl Batch<'_> {
@@ -69,7 +69,7 @@ impl Batch<'_> {
     /// The word and bit of a crystal, in the event of the batch's slot number `index`.
     #[inline(always)]
     fn bit(&self, index: usize, crystal: u32) -> (u32, u32) {
-        ((index / EVENT_SLOTS) as u32 * self.bitmap_words + crystal / 32, 1 << (crystal % 32))
+        ((index / EVENT_SLOTS) as u32 * BITMAP_WORDS as u32 + crystal / 32, 1 << (crystal % 32))
     }
 
     /// Gives `visit` each crystal's position in the block of `slot`, its words, and its number or fault.

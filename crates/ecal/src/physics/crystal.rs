@@ -1,18 +1,22 @@
 //! Identifiers, and what is known of each crystal's electronics.
 
-use cessy_lane::{Arithmetic, Float, In, Int, Lanes, Record, select};
+use cessy_lane::{Arithmetic, Float, Int, Lanes, Record, select};
 use core::borrow::Borrow;
 
 /// The upper bits of a `det_id` in the barrel.
 pub const BARREL: u32 = 0x3200_0000;
 /// The same in the endcaps.
 pub const ENDCAP: u32 = 0x3400_0000;
-/// The lower bits, which say where in its part a crystal is.
-pub const PLACE_BITS: u32 = 17;
-/// The number of values that [`slot`] has.
-pub const SLOTS: usize = 2 << PLACE_BITS;
-
-/// Crystals are numbered from 1 in the order of their `det_id`. This number is no crystal's.
+/// Rings of the barrel on each side.
+pub const RINGS: i32 = 85;
+/// Crystals in a ring.
+pub const RING_CRYSTALS: i32 = 360;
+/// Crystals across an endcap.
+pub const ENDCAP_WIDTH: i32 = 100;
+const BARREL_NUMBERS: i32 = (2 * RINGS + 1) * RING_CRYSTALS;
+/// Every [`number`] is below this.
+pub const NUMBERS: usize = (BARREL_NUMBERS + (2 * ENDCAP_WIDTH + 1) * ENDCAP_WIDTH + 1) as usize;
+/// The number that no crystal has.
 pub const NO_CRYSTAL: u32 = 0;
 
 /// 1 in the endcaps and 0 in the barrel.
@@ -21,10 +25,26 @@ pub fn part<I: Int>(det_id: I) -> I {
     det_id.bits((ENDCAP & !BARREL).trailing_zeros(), 1)
 }
 
-/// Where the table of crystal numbers has this `det_id`.
+/// Whether a `det_id` has the form of a crystal's, with its coordinates in range.
 #[inline(always)]
-pub fn slot<I: Int>(det_id: I) -> I {
-    det_id.bits(0, PLACE_BITS) | part(det_id) << PLACE_BITS
+pub fn is_well_formed(det_id: u32) -> bool {
+    let is_within = |lowest, width, last| {
+        ((det_id as i32).bits(lowest, width) - 1).cast_unsigned() < last as u32
+    };
+    (det_id >> 17 == BARREL >> 17) & is_within(9, 7, RINGS) & is_within(0, 9, RING_CRYSTALS)
+        | (det_id >> 15 == ENDCAP >> 15)
+            & is_within(7, 7, ENDCAP_WIDTH)
+            & is_within(0, 7, ENDCAP_WIDTH)
+}
+
+/// A crystal's place in tables. It rises with the `det_id`, and leaves few gaps.
+#[inline(always)]
+pub fn number<I: Int>(det_id: I) -> I {
+    let in_barrel =
+        (det_id.bits(16, 1) * RINGS + det_id.bits(9, 7)) * RING_CRYSTALS + det_id.bits(0, 9);
+    let in_endcap =
+        (det_id.bits(14, 1) * ENDCAP_WIDTH + det_id.bits(7, 7)) * ENDCAP_WIDTH + det_id.bits(0, 7);
+    select(part(det_id).is_eq(0), in_barrel, in_endcap + BARREL_NUMBERS)
 }
 
 /// One value for each of the gains 12, 6 and 1.
@@ -61,28 +81,18 @@ pub struct Electronics<F> {
 }
 
 impl Electronics<f32> {
-    /// The form in which [`Crystals`] holds them.
+    /// The form in which a table holds them.
     pub fn to_record(self) -> Record<16> {
         let by_gain = [self.pedestal.0, self.noise.0, self.scale.0].into_iter().flatten();
         Record::new(by_gain.chain([self.time_offset, self.shape]))
     }
 }
 
-/// The electronics of all crystals.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Crystals<'a> {
-    /// The crystal's number for each [`slot`].
-    pub numbers: In<'a, u32>,
-    /// By crystal.
-    pub electronics: In<'a, Record<16>>,
-}
-
-impl Crystals<'_> {
-    /// The electronics of the crystal with this `det_id`.
+impl<F: Float> Electronics<F> {
+    /// Those of the crystal with this `det_id`, from a table by [`number`].
     #[inline(always)]
-    pub fn electronics<L: Lanes>(&self, lanes: L, det_id: L::Int) -> Electronics<L::Float> {
-        let record = lanes.record(&self.electronics, lanes.gather(&self.numbers, slot(det_id)));
+    pub fn of<L: Lanes<Float = F>>(lanes: L, table: &[Record<16>], det_id: L::Int) -> Self {
+        let record = lanes.record(table, number(det_id));
         let &[p12, p6, p1, n12, n6, n1, s12, s6, s1, time_offset, shape, ..] = record.borrow();
         Electronics {
             pedestal: ByGain([p12, p6, p1]),

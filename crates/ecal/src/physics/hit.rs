@@ -1,6 +1,6 @@
 //! A pulse's amplitude and time, before calibration.
 
-use super::digi::{PEAK_SAMPLE, PERIOD, adc, gain};
+use super::digi::{ADC_BITS, PEAK_SAMPLE, PERIOD, adc, gain};
 use super::time::{Time, by_part};
 use cessy_lane::math::round;
 use cessy_lane::{Arithmetic, Float, In, Int, Lane, Lanes, select};
@@ -161,14 +161,37 @@ impl TimeBias<'_> {
 /// Adds one Phase-2 sample to a weighted sum, with the roundings of CMSSW. As there, it is the
 /// high-gain samples that count ten times.
 #[inline(always)]
-pub fn add_weighted(sum: f32, sample: u16, weight: f64) -> f32 {
+pub fn add_weighted(sum: f64, sample: u16, weight: f64) -> f64 {
     let sample = i32::from(sample);
-    let value = if gain(sample) == 0 { 10 * adc(sample) } else { adc(sample) };
-    (f64::from(sum) + f64::from(value) * weight) as f32
+    let value = adc(sample) * (10 - 9 * sample.bits(ADC_BITS, 1));
+    round_to_single(sum + f64::from(value) * weight)
+}
+
+/// `x as f32 as f64` within the normal range, by Veltkamp's splitting. That is quicker than converting.
+#[inline(always)]
+fn round_to_single(x: f64) -> f64 {
+    let scaled = x * ((1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)) + 1) as f64;
+    scaled + (x - scaled)
 }
 
 /// The flags that one Phase-2 sample causes.
 #[inline(always)]
 pub fn phase2_flags(sample: u16) -> u32 {
     (gain(i32::from(sample)) * flag::GAIN_1) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn splitting_rounds_as_a_conversion_does_even_at_ties() {
+        for bits in 1f32.to_bits()..2f32.to_bits() {
+            let low = f32::from_bits(bits);
+            let tie = f64::from(low).midpoint(low.next_up().into());
+            for x in [tie, -tie, tie.next_down(), tie.next_up()] {
+                assert_eq!(round_to_single(x), f64::from(x as f32));
+            }
+        }
+    }
 }

@@ -108,6 +108,9 @@ impl<F: Copy> From<&[F; 16]> for Calibration<F> {
     }
 }
 
+/// The fields in use of an [`Instant::record`].
+pub const INSTANT_FIELDS: usize = 6;
+
 /// Where an event lies among three times of measurement.
 #[derive(Clone, Copy)]
 pub struct Instant<F> {
@@ -168,7 +171,7 @@ impl<L: Lanes> Measured<L> {
         &self,
         lanes: L,
         crystal: &Calibration<L::Float>,
-        instants: &[L::Float; 16],
+        instants: &[L::Float; INSTANT_FIELDS],
     ) -> Calibrated<L> {
         let correction = laser_correction(lanes, crystal, instants);
         let energy = self.amplitude * crystal.adc_to_gev * crystal.intercalibration * correction;
@@ -204,7 +207,7 @@ impl<L: Lanes> Measured<L> {
 fn laser_correction<L: Lanes>(
     lanes: L,
     crystal: &Calibration<L::Float>,
-    instants: &[L::Float; 16],
+    instants: &[L::Float; INSTANT_FIELDS],
 ) -> L::Float {
     let one = lanes.float(1.0);
     let for_laser = Instant { is_late: instants[0], elapsed: instants[1], span: instants[2] };
@@ -214,7 +217,7 @@ fn laser_correction<L: Lanes>(
     let linear = select(linear.is_ge(LINEAR_RANGE[0]) & linear.is_le(LINEAR_RANGE[1]), linear, one);
     let is_degenerate =
         crystal.reference.is_eq(0.0) | for_laser.span.is_eq(0.0) | for_linear.span.is_eq(0.0);
-    let loss = exp2(lanes, crystal.alpha * log2(lanes, response / linear));
+    let [loss] = exp2(lanes, [crystal.alpha * log2(lanes, [response / linear])[0]]);
     select(!is_degenerate & response.is_gt(0.0), one / (loss * linear), one)
 }
 
@@ -241,10 +244,15 @@ fn energy_error_code<L: Lanes>(lanes: L, error: L::Float) -> L::Int {
         (1e5, 1e-3),
         (1e6, 1e-4),
     ];
+    const USUAL_DECADES: usize = 3;
     let error = select(error.is_gt(1e-3), error, lanes.float(0.0));
     let (mut exponent, mut scale) = (lanes.int(0), lanes.float(1e5));
-    for (start, factor) in DECADES {
-        exponent = exponent + lanes.when(error.is_ge(start), 1);
+    for decade in 0..DECADES.len() {
+        let (start, factor) = DECADES[decade];
+        if decade == USUAL_DECADES && !lanes.any(error.is_ge(start)) {
+            break;
+        }
+        exponent = select(error.is_ge(start), lanes.int(decade as i32 + 1), exponent);
         scale = select(error.is_ge(start), lanes.float(factor), scale);
     }
     (exponent << 10 | round(lanes, (error * scale).at_most(1e9))).bits(0, 13)

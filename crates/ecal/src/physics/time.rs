@@ -24,6 +24,8 @@ const LEAD_RANGE: [f32; 2] = [0.2, 1.4];
 const HANDOVER: [f32; 2] = [5.0, 10.0];
 /// How far a ratio must stay from 0 and from that of the pulse's tail.
 const MARGIN: f32 = 0.001;
+/// Only pairs within this of the best misfit count.
+const MISFIT_WINDOW: f32 = 1.0;
 /// The rms of rounding to whole counts.
 const ROUNDING: f32 = 0.289;
 
@@ -66,22 +68,22 @@ impl<F: Float> Mean<F> {
 
 /// A set of pairs of samples `i < j`. Word `i / 3` has the bit `10 * (i % 3) + j`.
 #[derive(Clone, Copy)]
-pub struct Pairs<I> {
-    words: [I; 3],
-    /// How many there are.
-    pub count: I,
-}
+struct Pairs<I>([I; 3]);
 
 impl<I: Int> Pairs<I> {
+    #[inline(always)]
+    fn exist(self) -> I::Mask {
+        (self.0[0] | self.0[1] | self.0[2]).is_gt(0)
+    }
+
     /// Takes out the first pair. In a lane that has none, the numbers are arbitrary.
     #[inline(always)]
     fn pop<L: Lanes<Int = I, Mask = I::Mask>>(&mut self, lanes: L) -> (I, I) {
-        let [a, b, c] = self.words;
+        let [a, b, c] = self.0;
         let (in_a, in_b) = (a.is_gt(0), a.is_eq(0) & b.is_gt(0));
         let word = select(in_a, a, select(in_b, b, c));
         let rest = word & (word - 1);
-        self.words = [select(in_a, rest, a), select(in_b, rest, b), select(in_a | in_b, c, rest)];
-        self.count = self.count - 1;
+        self.0 = [select(in_a, rest, a), select(in_b, rest, b), select(in_a | in_b, c, rest)];
         let bit = (((word - rest).to_float().to_bits() >> 23) - 127).at_least(0);
         let row = (bit * 26) >> 8;
         (row + lanes.when(!in_a, 3) + lanes.when(!(in_a | in_b), 3), bit - row * 10)
@@ -184,16 +186,16 @@ impl<L: Lanes> Pulse<L> {
     /// The ratio that the pulse's tail approaches, less the margin, for samples `step` apart.
     #[inline(always)]
     fn ratio_limit(&self, step: usize) -> L::Float {
-        let limit = |beta: f32| exp2(cessy_lane::Scalar, step as f32 * LOG2_E / beta) - MARGIN;
+        let limit = |beta: f32| exp2(cessy_lane::Scalar, [step as f32 * LOG2_E / beta])[0] - MARGIN;
         self.constant([limit(BETA[0]), limit(BETA[1])])
     }
 
     /// The pairs of samples that can give a time. A ratio within its error of the limit is left out
     /// here already, since its time would lie hundreds of samples before the frame.
     #[inline(always)]
-    pub fn pairs(&self) -> Pairs<L::Int> {
+    fn pairs(&self) -> Pairs<L::Int> {
         let lanes = self.lanes;
-        let mut pairs = Pairs { words: [lanes.int(0); 3], count: lanes.int(0) };
+        let mut pairs = Pairs([lanes.int(0); 3]);
         unroll!(J < 10 => {
             let inverse = lanes.float(1.0) / self.heights[J].at_least(1.0);
             let is_later_high = self.heights[J].is_gt(1.0);
@@ -202,12 +204,24 @@ impl<L: Lanes> Pulse<L> {
                 let variance = self.scaled_variance(ratio, self.variances[I], self.variances[J]);
                 let room = (-ratio + self.ratio_limit(J.saturating_sub(I))).at_most(1.0).at_least(0.0) * self.heights[J];
                 let is_good = is_later_high & self.heights[I].is_gt(1.0) & ratio.is_gt(MARGIN) & variance.is_lt(room * room);
-                let word = &mut pairs.words[I / 3 % 3];
+                let word = &mut pairs.0[I / 3 % 3];
                 *word = *word | lanes.when(is_good, 1 << (10 * (I % 3) + J));
-                pairs.count = pairs.count + lanes.when(is_good, 1);
             });
         });
         pairs
+    }
+
+    /// About how many pairs of samples can give a time; at most 45.
+    #[inline(always)]
+    pub fn pair_count(&self) -> L::Int {
+        let lanes = self.lanes;
+        let (mut earlier, mut count) = (lanes.int(0), lanes.int(0));
+        for k in 0..SAMPLES {
+            let is_clear = (self.heights[k] * self.heights[k].abs()).is_gt(self.variances[k] * 1.7);
+            count = count + select(is_clear, earlier, lanes.int(0));
+            earlier = earlier + lanes.when(self.heights[k].is_gt(1.0), 1);
+        }
+        count
     }
 
     /// The time of the pulse: from its model, and for a large one from a polynomial.
@@ -215,15 +229,13 @@ impl<L: Lanes> Pulse<L> {
     pub fn time(&self) -> Time<L::Float> {
         let lanes = self.lanes;
         let (weighted, pairs) = (self.weighted(), self.pairs());
-        // Only pairs within 1 of the best misfit count. Mostly that is all, and one pass is enough.
-        let (mut limit, mut is_last) = (lanes.float(f32::INFINITY), false);
+        let (mut candidates, mut best) = (pairs, lanes.float(f32::MAX));
         let mean = loop {
-            let (mean, [best, worst]) = self.mean_over(&weighted, pairs, limit);
-            limit = best + 1.0;
-            if is_last || !lanes.any(worst.is_ge(limit)) {
+            let (mean, worst) = self.mean_over(&weighted, &mut candidates, &mut best);
+            // Mostly no later pair undercuts one that was taken, and one pass is enough.
+            if !lanes.any(worst.is_ge(best + MISFIT_WINDOW) & worst.is_gt(best)) {
                 break mean;
             }
-            is_last = true;
         };
         let has_pairs = mean.weight.is_gt(0.0);
         let mut time = mean.time(lanes);
@@ -270,30 +282,36 @@ impl<L: Lanes> Pulse<L> {
         }
     }
 
-    /// The mean time of the pairs whose misfit is below `limit`, and the range of all misfits.
+    /// Keeps the `pairs` that are within the window of the `best` misfit so far. Gives their mean time
+    /// and their worst misfit.
     #[inline(always)]
     fn mean_over(
         &self,
         weighted: &Weighted<L>,
-        mut pairs: Pairs<L::Int>,
-        limit: L::Float,
-    ) -> (Mean<L::Float>, [L::Float; 2]) {
+        pairs: &mut Pairs<L::Int>,
+        best: &mut L::Float,
+    ) -> (Mean<L::Float>, L::Float) {
         let lanes = self.lanes;
         let zero = lanes.float(0.0);
-        let mut mean = Mean { weighted_sum: zero, weight: zero };
-        let [mut best, mut worst] = [lanes.float(f32::MAX), zero];
-        while lanes.any(pairs.count.is_gt(0)) {
-            let exists = pairs.count.is_gt(0);
-            let (i, j) = pairs.pop(lanes);
+        let (mut mean, mut worst, mut left) =
+            (Mean { weighted_sum: zero, weight: zero }, zero, *pairs);
+        while lanes.any(left.exist()) {
+            let before = left;
+            let (i, j) = left.pop(lanes);
             let time = self.time_of_pair(i, j);
-            let is_inside = exists & time.peak.is_gt(0.0) & time.error.is_gt(0.0);
+            let is_inside = before.exist() & time.peak.is_gt(0.0) & time.error.is_gt(0.0);
             let misfit = self.compare(weighted, select(is_inside, time.peak, zero)).misfit;
             let is_good = is_inside & misfit.is_gt(0.0);
-            best = select(is_good & misfit.is_lt(best), misfit, best);
-            worst = select(is_good & misfit.is_gt(worst), misfit, worst);
-            mean.add(lanes, is_good & misfit.is_lt(limit), time.peak, time.error * time.error);
+            *best = select(is_good & misfit.is_lt(*best), misfit, *best);
+            let is_taken = is_good & misfit.is_lt(*best + MISFIT_WINDOW);
+            worst = select(is_taken & misfit.is_gt(worst), misfit, worst);
+            mean.add(lanes, is_taken, time.peak, time.error * time.error);
+            for word in 0..3 {
+                let without = pairs.0[word] - (before.0[word] - left.0[word]);
+                pairs.0[word] = select(is_taken, pairs.0[word], without);
+            }
         }
-        (mean, [best, worst])
+        (mean, worst)
     }
 
     #[inline(always)]
@@ -308,21 +326,21 @@ impl<L: Lanes> Pulse<L> {
         );
         let error = variance.sqrt() / later;
         let step = (j - i).to_float();
-        let (soonest, latest) =
-            (self.lead(step, (ratio - error).at_least(MARGIN)), self.lead(step, ratio + error));
+        let [soonest, latest] = self.leads(step, [(ratio - error).at_least(MARGIN), ratio + error]);
         let rise = self.constant([ALPHA[0] * BETA[0], ALPHA[1] * BETA[1]]);
         // Rounding can carry a ratio past the limit, which flips the sign.
         let peak = i.to_float() + rise - (soonest.abs() + latest.abs()) * 0.5;
         Time { peak, error: (latest - soonest).abs() * 0.5 }
     }
 
-    /// How long before the earlier of two samples the pulse starts, if they have this ratio.
+    /// How long before the earlier of two samples the pulse starts, for each of two ratios.
     #[inline(always)]
-    fn lead(&self, step: L::Float, ratio: L::Float) -> L::Float {
+    fn leads(&self, step: L::Float, ratios: [L::Float; 2]) -> [L::Float; 2] {
         let decay = step * self.constant([LOG2_E / BETA[0], LOG2_E / BETA[1]]);
-        let power =
-            (decay - log2(self.lanes, ratio)) * self.constant([1.0 / ALPHA[0], 1.0 / ALPHA[1]]);
-        step / (exp2(self.lanes, power) - 1.0)
+        let root = self.constant([1.0 / ALPHA[0], 1.0 / ALPHA[1]]);
+        let [a, b] = log2(self.lanes, ratios);
+        let [a, b] = exp2(self.lanes, [(decay - a) * root, (decay - b) * root]);
+        [step / (a - 1.0), step / (b - 1.0)]
     }
 
     #[inline(always)]
@@ -331,13 +349,25 @@ impl<L: Lanes> Pulse<L> {
         let (zero, alpha) = (lanes.float(0.0), self.constant(ALPHA));
         let rate = self.constant([1.0 / (ALPHA[0] * BETA[0]), 1.0 / (ALPHA[1] * BETA[1])]);
         let (mut overlap, mut norm) = (zero, zero);
-        for k in 0..SAMPLES {
-            let x = (-peak + k as f32) * rate;
-            let model = exp2(lanes, alpha * x.mul_add(lanes.float(-LOG2_E), log2(lanes, x + 1.0)));
-            let model = select((x + 1.0).is_gt(1e-6), model, zero);
-            overlap = weighted.heights[k].mul_add(model, overlap);
-            norm = (weighted.weights[k] * model).mul_add(model, norm);
-        }
+        // Half of the samples fill the registers of a CPU.
+        const HALF: usize = SAMPLES / 2;
+        let (start, decay) = ((-peak).mul_add(rate, lanes.float(1.0)), alpha * -LOG2_E);
+        unroll!(PART < 2 => {
+            let mut rises = [zero; HALF];
+            for i in 0..HALF {
+                rises[i] = rate.mul_add(lanes.float((PART * HALF + i) as f32), start);
+            }
+            let mut powers = log2(lanes, rises);
+            for i in 0..HALF {
+                powers[i] = alpha.mul_add(powers[i], decay.mul_add(rises[i], -decay));
+            }
+            let models = exp2(lanes, powers);
+            for i in 0..HALF {
+                let (k, model) = (PART * HALF + i, select(rises[i].is_gt(1e-6), models[i], zero));
+                overlap = weighted.heights[k].mul_add(model, overlap);
+                norm = (weighted.weights[k] * model).mul_add(model, norm);
+            }
+        });
         let is_visible = norm.is_gt(0.0);
         let amplitude = overlap / select(is_visible, norm, lanes.float(1.0));
         Match {
@@ -358,8 +388,8 @@ impl<L: Lanes> Pulse<L> {
             let (earlier, later) = (self.heights[I], self.heights[J].at_least(1.0));
             let ratio = earlier / later;
             let variance = self.scaled_variance(ratio, self.variances[I], self.variances[J]) / (later * later);
-            let lead = select(self.is_endcap, polynomial(lanes, LEAD[1], ratio), polynomial(lanes, LEAD[0], ratio));
-            let slope = select(self.is_endcap, polynomial(lanes, SLOPE[1], ratio), polynomial(lanes, SLOPE[0], ratio));
+            let lead = select(self.is_endcap, polynomial(lanes, LEAD[1], [ratio])[0], polynomial(lanes, LEAD[0], [ratio])[0]);
+            let slope = select(self.is_endcap, polynomial(lanes, SLOPE[1], [ratio])[0], polynomial(lanes, SLOPE[0], [ratio])[0]);
             let time_variance = variance * slope * slope;
             let is_good = earlier.is_gt(1.0) & later.is_gt(1.0) & variance.is_lt(1.0)
                 & ratio.is_ge(LEAD_RANGE[0]) & ratio.is_le(LEAD_RANGE[1]) & time_variance.is_gt(0.0);

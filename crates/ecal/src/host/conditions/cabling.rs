@@ -2,7 +2,7 @@
 
 use super::CrystalList;
 use super::files::{self, Cable};
-use crate::physics::crystal::NO_CRYSTAL;
+use crate::physics::crystal::{NO_CRYSTAL, NUMBERS, number};
 use crate::physics::dcc::{self, FED_COUNT, FED_SLOTS, FEDS, TOWER_CRYSTALS, TOWERS};
 use cessy_core::{Array, Result, Setup, ensure, product};
 
@@ -13,8 +13,6 @@ product! {
         pub crystals: Array<u32, M>,
         /// By FED and slot, 1 if there is a crystal.
         pub is_cabled: Array<u8, M>,
-        /// The words that a bit for each crystal takes.
-        pub bitmap_words: usize,
     }
 }
 
@@ -22,9 +20,8 @@ impl Cabling {
     pub fn load(setup: &mut Setup, list: &CrystalList) -> Result<Self> {
         let file = setup.read(files::ELECTRONICS_MAP)?;
         let mut crystals = vec![NO_CRYSTAL; FED_COUNT * FED_SLOTS * TOWER_CRYSTALS];
-        let (mut is_cabled, mut seen) =
-            (vec![0; FED_COUNT * FED_SLOTS], vec![false; list.det_ids.len()]);
-        let numbers = list.numbers();
+        let (mut is_cabled, mut seen) = (vec![0; FED_COUNT * FED_SLOTS], vec![false; NUMBERS]);
+        let is_unknown = list.is_unknown();
         file.for_each_row(|Cable { det_id, fed, tower, strip, xtal }| {
             let address = || format!("FED {fed}, tower {tower}, strip {strip}, xtal {xtal}");
             let has_slot = FEDS.contains(&fed) && (1..=TOWERS).contains(&tower.into());
@@ -33,9 +30,9 @@ impl Cabling {
             };
             let (slot, number) = (
                 usize::from(fed - FEDS.start()) * FED_SLOTS + usize::from(tower),
-                numbers.of(det_id),
+                number(det_id as i32) as u32,
             );
-            ensure!(file, number != NO_CRYSTAL, "det_id {det_id} is not in {}", files::CRYSTALS);
+            ensure!(file, !is_unknown(det_id), "det_id {det_id} is not in {}", files::CRYSTALS);
             ensure!(
                 file,
                 !std::mem::replace(&mut seen[number as usize], true),
@@ -47,7 +44,6 @@ impl Cabling {
             Ok(())
         })?;
         ensure!(file, is_cabled.contains(&1), "it lists no crystal");
-        let bitmap_words = list.det_ids.len().div_ceil(32);
-        Ok(Self { crystals: crystals[..].into(), is_cabled: is_cabled[..].into(), bitmap_words })
+        Ok(Self { crystals: crystals[..].into(), is_cabled: is_cabled[..].into() })
     }
 }

@@ -3,62 +3,68 @@
 use super::files::{self, Constants, Crystal};
 use super::{Cells, LARGEST, check_number, part_of};
 use crate::host::parameters::MAX_STATUS;
-use crate::physics::crystal::{BARREL, ENDCAP, NO_CRYSTAL, PLACE_BITS, SLOTS, slot};
+use crate::physics::crystal::{BARREL, ENDCAP, NUMBERS, is_well_formed};
 use cessy_core::{Array, ConditionsFile, Result, Setup, ensure, product};
 use cessy_lane::{ElementType, Row};
 use std::sync::Arc;
 
 product! {
-    /// The crystals, numbered from 1 in the order of their `det_id`.
+    /// The crystals that exist.
     pub struct CrystalList<M> {
-        /// A crystal's number for each [`slot`].
-        pub numbers: Array<u32, M>,
-        /// By number.
+        /// By crystal number, and 0 in the gaps.
         pub det_ids: Array<u32, M>,
-        /// The rows of the file, in that order.
+        /// A bit for each, at its [`bit`].
+        present: Arc<Bits>,
+        /// The rows of the file.
         pub rows: Arc<Vec<Crystal>>,
         /// For the barrel and the endcaps.
         pub constants: Arc<[Constants; 2]>,
     }
 }
 
-/// Finds a crystal's number.
-#[derive(Clone, Copy)]
-pub struct Numbers<'a>(&'a [u32; SLOTS]);
+type Bits = [u32; 1 << (PLACE_BITS + 1 - u32::BITS.ilog2())];
+const PLACE_BITS: u32 = 17;
 
+/// The word and bit for a `det_id`, and whether it has bits set that no crystal has.
 #[inline(always)]
-fn is_ecal(det_id: u32) -> bool {
-    (det_id >> PLACE_BITS == BARREL >> PLACE_BITS) | (det_id >> PLACE_BITS == ENDCAP >> PLACE_BITS)
-}
-
-impl Numbers<'_> {
-    /// [`NO_CRYSTAL`] if there is none with this `det_id`.
-    #[inline(always)]
-    pub fn of(self, det_id: u32) -> u32 {
-        let number = self.0[slot(det_id as i32) as usize];
-        if is_ecal(det_id) { number } else { NO_CRYSTAL }
-    }
+fn bit(det_id: u32) -> (usize, u32, bool) {
+    const PART: u32 = ENDCAP - BARREL;
+    const PLACE: u32 = (1 << PLACE_BITS) - 1;
+    let offset = det_id.wrapping_sub(BARREL);
+    let index = offset & PLACE | (offset & PART) >> (PART.ilog2() - PLACE_BITS);
+    ((index / u32::BITS) as usize, index % u32::BITS, offset & !(PART | PLACE) != 0)
 }
 
 impl CrystalList {
     pub fn load(setup: &mut Setup) -> Result<Self> {
         let file = setup.read(files::CRYSTALS)?;
-        let mut rows = file.rows::<Crystal>()?;
+        let rows = file.rows::<Crystal>()?;
         ensure!(file, !rows.is_empty(), "it lists no crystal");
-        rows.sort_by_key(|row| row.det_id);
-        let (mut numbers, mut det_ids) = (Array::<u32>::zeros(SLOTS), Array::zeros(rows.len() + 1));
-        let (by_slot, by_number) = (&mut *numbers, &mut *det_ids);
-        for (row, number) in rows.iter().zip(1..) {
+        let (mut det_ids, mut present): (_, Bits) = (vec![0; NUMBERS], [0; _]);
+        for row in &rows {
             check(&file, row)?;
-            let known = std::mem::replace(&mut by_slot[slot(row.det_id as i32) as usize], number);
-            ensure!(file, known == NO_CRYSTAL, "det_id {} occurs twice", row.det_id);
-            by_number[number as usize] = row.det_id;
+            let known = std::mem::replace(&mut det_ids[row.number()], row.det_id);
+            ensure!(file, known == 0, "det_id {} occurs twice", row.det_id);
+            let (word, bit, _) = bit(row.det_id);
+            present[word] |= 1 << bit;
         }
-        Ok(Self { numbers, det_ids, rows: Arc::new(rows), constants: Arc::new(constants(setup)?) })
+        let constants = Arc::new(constants(setup)?);
+        Ok(Self {
+            det_ids: det_ids[..].into(),
+            present: Arc::new(present),
+            rows: Arc::new(rows),
+            constants,
+        })
     }
 
-    pub fn numbers(&self) -> Numbers<'_> {
-        Numbers(self.numbers.as_array().expect("there is one for each slot"))
+    /// A test of whether there is no crystal with some `det_id`.
+    pub fn is_unknown(&self) -> impl Fn(u32) -> bool + Copy {
+        let present = &*self.present;
+        #[inline(always)]
+        move |det_id| {
+            let (word, bit, is_foreign) = bit(det_id);
+            is_foreign | (present[word] >> bit & 1 == 0)
+        }
     }
 
     /// What is added to a crystal's times, in ns.
@@ -66,14 +72,15 @@ impl CrystalList {
         crystal.time_calibration + self.constants[crystal.part()].time_offset
     }
 
-    /// A table by crystal number, with zeros for [`NO_CRYSTAL`].
+    /// A table by crystal number, with zeros in the gaps.
     pub fn table<T: bytemuck::Pod>(
         &self,
         entry: impl Fn(&Crystal) -> Result<T>,
     ) -> Result<Array<T>> {
-        let mut table = Array::zeros(self.det_ids.len());
-        for (place, row) in table[1..].iter_mut().zip(&*self.rows) {
-            *place = entry(row)?;
+        let mut table = Array::zeros(NUMBERS);
+        let entries = &mut *table;
+        for row in &*self.rows {
+            entries[row.number()] = entry(row)?;
         }
         Ok(table)
     }
@@ -81,7 +88,7 @@ impl CrystalList {
 
 fn check(file: &ConditionsFile, row: &Crystal) -> Result<()> {
     let (id, code) = (row.det_id, row.status_code());
-    ensure!(file, is_ecal(id), "det_id {id} is not one of the barrel or the endcaps");
+    ensure!(file, is_well_formed(id), "det_id {id} is not one of the barrel or the endcaps");
     ensure!(
         file,
         code <= MAX_STATUS,

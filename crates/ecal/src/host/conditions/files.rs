@@ -1,5 +1,7 @@
 //! The names and rows of the conditions files.
 
+use crate::physics::crystal;
+
 /// The file of [`Crystal`] rows.
 pub const CRYSTALS: &str = "ecal_crystals.parquet";
 /// The file of [`Constants`] rows.
@@ -208,9 +210,13 @@ impl Crystal {
         (self.status & 31) as u8
     }
 
+    pub(crate) fn number(&self) -> usize {
+        crystal::number(self.det_id as i32) as usize
+    }
+
     /// 0 in the barrel and 1 in the endcaps.
     pub(crate) fn part(&self) -> usize {
-        crate::physics::crystal::part(self.det_id as i32) as usize
+        crystal::part(self.det_id as i32) as usize
     }
 
     /// Counts at gain 12 per count, at the gains 12, 6 and 1.

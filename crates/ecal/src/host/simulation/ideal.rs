@@ -5,7 +5,7 @@ use crate::files::{
     self, BiasKnot, Cable, Constants, Correlation, Covariance, Crystal, LaserRegion, TemplatePoint,
     Weight,
 };
-use crate::physics::crystal::{BARREL, ENDCAP, part};
+use crate::physics::crystal::{BARREL, ENDCAP, ENDCAP_WIDTH, RING_CRYSTALS, RINGS, part};
 use crate::physics::dcc::{BARREL_FEDS, FEDS, SIDE};
 use crate::physics::digi::{PERIOD, PHASE2_PERIOD, PHASE2_SAMPLES, SAMPLES};
 use crate::physics::multifit::{TEMPLATE_PEAK, TEMPLATE_POINTS};
@@ -16,12 +16,8 @@ use std::collections::HashMap;
 use std::f32::consts::TAU;
 use std::sync::LazyLock;
 
-/// Rings of the barrel on each side, and crystals in a ring.
-const RINGS: i32 = 85;
-const RING_CRYSTALS: i32 = 360;
 const BARREL_ETA: f32 = 1.479;
-/// Crystals across an endcap, its inner and outer radius in crystals, and its distance likewise.
-const ENDCAP_WIDTH: i32 = 100;
+/// An endcap's inner and outer radius in crystals, and its distance likewise.
 const ENDCAP_RADII: [f32; 2] = [11.0, 49.5];
 const ENDCAP_DISTANCE: f32 = 105.0;
 const ENDCAP_FEDS: u16 = 9;
@@ -40,7 +36,7 @@ pub fn is_barrel(det_id: u32) -> bool {
     part(det_id as i32) == 0
 }
 
-/// A crystal's place: the part, the side, and two coordinates that count from 0.
+/// A crystal's place, in coordinates that count from 0.
 #[derive(Clone, Copy)]
 pub enum Place {
     /// The ring counts from the negative end.

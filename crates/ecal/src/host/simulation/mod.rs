@@ -30,7 +30,7 @@ cessy_lane::columns! {
 }
 
 /// The summary is of true hits above this, in GeV.
-const SUMMARY_ENERGY: f32 = 2.0;
+const SUMMARY_ENERGY: f32 = 5.0;
 
 /// What `simulate --set ecal.<name>=` changes.
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use super::TrueHit;
 use super::ideal::{self, ADC_TO_GEV, COMMON_NOISE, DETECTOR, NOISE_MEMORY, Place};
 use crate::Ecal;
 use crate::files::Crystal;
-use crate::physics::crystal::{SLOTS, slot};
+use crate::physics::crystal::{NUMBERS, number};
 use crate::physics::dcc::GAIN_HOLD;
 use crate::physics::digi::{ADC_BITS, Digi, PEAK_SAMPLE, PHASE2_SAMPLES, Phase2Digi, SAMPLES};
 use cessy_core::{Cpu, HostInputs, RawEvents, Result, Stage, Table};
@@ -23,7 +23,7 @@ const IN_TIME: usize = 7;
 const RESPONSE: f32 = 0.5;
 const PROFILE: [f32; 3] = [0.07, 0.86, 0.07];
 /// A crystal is read if its signal rises by this much, in counts, and its whole tower above the second.
-const CRYSTAL_THRESHOLD: f32 = 5.0;
+const CRYSTAL_THRESHOLD: f32 = 4.0;
 const TOWER_THRESHOLD: f32 = 150.0;
 const FULL_SCALE: f32 = ((1 << ADC_BITS) - 1) as f32;
 
@@ -52,7 +52,7 @@ impl Stage for ShowerStage {
         let mut deposits = Vec::new();
         let truth = cpu.collect(particles.events(), |event, truth| {
             let rng = &mut event_rng(self.seed, batch.first_event() + event as u32, "ecal showers");
-            let mut energies = vec![[0.0; CROSSINGS]; SLOTS];
+            let mut energies = vec![[0.0; CROSSINGS]; NUMBERS];
             for (crossing, particle) in
                 (0..CROSSINGS).flat_map(|c| particles.rows(event).map(move |p| (c, p)))
             {
@@ -63,13 +63,13 @@ impl Stage for ShowerStage {
                 let centre = Place::towards(particle.eta, phi);
                 for (a, b) in (0..9).map(|i| (i / 3, i % 3)) {
                     if let Some(det_id) = centre.shifted(a as i32 - 1, b as i32 - 1).det_id() {
-                        energies[slot(det_id as i32) as usize][crossing] +=
+                        energies[number(det_id as i32) as usize][crossing] +=
                             energy * PROFILE[a] * PROFILE[b];
                     }
                 }
             }
             let hit = DETECTOR.crystals.iter().enumerate().filter_map(|(index, crystal)| {
-                let energies = energies[slot(crystal.det_id as i32) as usize];
+                let energies = energies[crystal.number()];
                 if energies[IN_TIME] > 0.0 {
                     truth.push(TrueHit { det_id: crystal.det_id, energy: energies[IN_TIME] });
                 }
