@@ -13,6 +13,7 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 type Detector = &'static dyn Simulated;
 
@@ -205,6 +206,16 @@ impl Sample {
             count,
             |_| {},
         )
+    }
+
+    /// Likewise times as many rounds through the events as take about `duration`, and at least one.
+    pub fn bench_for(&self, job: &Job, duration: Duration) -> Result<Throughput> {
+        let job = job.prepare_with(&self.conditions, self.inputs.clone())?;
+        let trial = job.bench_events(&self.events, self.events.len(), |_| {})?;
+        match duration.div_duration_f64(trial.elapsed) as usize {
+            0 | 1 => Ok(trial),
+            rounds => job.bench_events(&self.events, rounds * self.events.len(), |_| {}),
+        }
     }
 
     /// Reconstructs the events likewise, and gives each detector's name with its verdict on the

@@ -114,22 +114,30 @@ impl TableChunk<'_> {
 
 /// The contents of a Parquet file with these rows.
 pub fn rows_to_parquet<R: Row>(rows: impl IntoIterator<Item = R>) -> Vec<u8> {
+    encode(&rows_to_arrow(rows))
+}
+
+/// The rows as Arrow columns.
+pub fn rows_to_arrow<R: Row>(rows: impl IntoIterator<Item = R>) -> RecordBatch {
     let rows = Vec::from_iter(rows);
     let columns = Columns::from_rows(&Pool::new(Heap), &rows).expect("the heap does not fail");
     let columns = R::COLUMNS.iter().zip(&columns.buffers);
-    to_parquet(
-        columns.map(|(info, values)| (info.name, to_arrow(values, &data_type(info.element)))),
-    )
+    let columns =
+        columns.map(|(info, values)| (info.name, to_arrow(values, &data_type(info.element))));
+    RecordBatch::try_from_iter(columns).expect("the columns are equally long")
 }
 
 /// The contents of a Parquet file with these columns, which must be equally long.
 pub fn to_parquet<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Vec<u8> {
-    let rows = RecordBatch::try_from_iter(columns).expect("the columns are equally long");
+    encode(&RecordBatch::try_from_iter(columns).expect("the columns are equally long"))
+}
+
+fn encode(rows: &RecordBatch) -> Vec<u8> {
     let properties =
         WriterProperties::builder().set_compression(Compression::ZSTD(Default::default()));
     let bytes = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties.build())).and_then(
         |mut writer| {
-            writer.write(&rows)?;
+            writer.write(rows)?;
             writer.into_inner()
         },
     );

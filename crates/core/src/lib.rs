@@ -40,7 +40,7 @@ mod system;
 pub use batch::{BatchSize, batches};
 pub use cessy_lane::simd::SimdLevel;
 pub use conditions::{ConditionsFile, ConditionsSource, Provenance, Setup};
-pub use conditions_table::{TableChunk, rows_to_parquet, to_parquet};
+pub use conditions_table::{TableChunk, rows_to_arrow, rows_to_parquet, to_parquet};
 pub use cpu::Cpu;
 pub use error::{Error, Result};
 pub use events::EventSummary;

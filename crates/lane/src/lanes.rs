@@ -37,6 +37,7 @@ pub struct Record<const N: usize>(pub [f32; N]);
 
 impl<const N: usize> Record<N> {
     /// `values`, then zeros.
+    #[inline]
     pub fn new(values: impl IntoIterator<Item = f32>) -> Self {
         let mut record = [0.0; N];
         values.into_iter().enumerate().for_each(|(i, value)| record[i] = value);

@@ -241,6 +241,14 @@ impl<R: Registers> Float for Floats<R> {
     }
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
+        // Before AVX2 this is a long emulation. Inlined at every use, it takes minutes to compile.
+        #[inline(never)]
+        fn emulate<R: Registers>(x: R::Floats, factor: R::Floats, addend: R::Floats) -> R::Floats {
+            x.mul_add_precise(factor, addend)
+        }
+        if const { cfg!(target_arch = "x86_64") && <R::Simd as Simd>::f32s::LEN == 4 } {
+            return Self(emulate::<R>(self.0, factor.0, addend.0));
+        }
         Self(self.0.mul_add_precise(factor.0, addend.0))
     }
     #[inline(always)]

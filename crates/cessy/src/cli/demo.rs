@@ -3,13 +3,14 @@
 use super::options::ProcessorOptions;
 use super::report;
 use super::simulate::Beam;
-use cessy::{Backend, Job};
+use cessy::Job;
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 const EVENTS: u32 = 20;
-/// The events are reconstructed over and over, until this much raw data has gone by per thread.
-const TIMED_BYTES: usize = 100 << 20;
+/// The events are reconstructed over and over, for about this long.
+const TIMED: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Demo {
@@ -29,13 +30,10 @@ impl Demo {
         let (collisions, kilobytes) = (simulation.collisions, bytes / EVENTS as usize / 1000);
         writeln!(
             out,
-            "Simulated {EVENTS} events of {collisions} collisions on an ideal detector, {kilobytes} kB of raw data each"
+            "Simulated {EVENTS} events of {collisions} collisions on an ideal detector, {kilobytes} kB of input each"
         )?;
 
-        let emulated = matches!(&job.backend, Backend::Gpu(device) if device.card().is_none());
-        let rounds =
-            if emulated { 1 } else { (TIMED_BYTES / bytes).clamp(1, 100) * job.threads.get() };
-        report::throughput(out, &sample.bench(&job, rounds * EVENTS as usize)?)?;
+        report::throughput(out, &sample.bench_for(&job, TIMED)?)?;
         for (detector, verdict) in sample.check_against_truth(&job)? {
             writeln!(out, "{detector}: {verdict}")?;
         }

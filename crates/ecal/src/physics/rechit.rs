@@ -125,11 +125,12 @@ pub struct Instant<F> {
 impl Instant<f32> {
     /// An event's place among the `laser` times and the `linear` times of one region.
     pub fn record(time: u64, laser: [u64; 3], linear: [u64; 3]) -> Record<16> {
-        Record::new([laser, linear].into_iter().flat_map(|times| {
+        let [[a, b, c], [d, e, f]] = [laser, linear].map(|times| {
             let first = usize::from(time >= times[1]);
             let since_first = |time: u64| time.wrapping_sub(times[first]) as i64 as f32;
             [first as f32, since_first(time), since_first(times[first + 1])]
-        }))
+        });
+        Record::new([a, b, c, d, e, f])
     }
 }
 

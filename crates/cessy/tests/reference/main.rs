@@ -2,13 +2,16 @@
 //!
 //! The cases are reported as ignored without it, and so are those for a GPU that is not there.
 
+mod ecal;
+
 use cessy::io::Comparison;
 use cessy::{Backend, Destination, GpuDevice, Job, Request, SimdLevel};
 use libtest_mimic::{Arguments, Failed, Trial};
 use std::path::{Path, PathBuf};
 
-/// Each system and case, with its expected tables and whether their order is fixed.
-const CASES: [(&str, &str, Expected); 10] = [
+/// Each system and case, with its expected tables and whether their order is fixed. The ECAL's
+/// tolerances depend on the row, so its tables are checked apart.
+const CASES: [(&str, &str, Expected); 14] = [
     ("pixel", "opendata", &[("pixel_digis", true), ("pixel_rechits", true)]),
     ("pixel", "errors", &[("pixel_errors", false), ("pixel_rechits", true)]),
     ("pixel", "dense", &[("pixel_rechits", false)]),
@@ -19,6 +22,10 @@ const CASES: [(&str, &str, Expected); 10] = [
     ("strip", "edges", STRIP_CLUSTERS),
     ("strip", "edges_cuts", STRIP_CLUSTERS),
     ("strip", "edges_holes", STRIP_CLUSTERS),
+    ("ecal", "typical", &[]),
+    ("ecal", "edges", &[]),
+    ("ecal", "calibration", &[]),
+    ("ecal", "phase2", &[]),
 ];
 type Expected = &'static [(&'static str, bool)];
 const STRIP_CLUSTERS: Expected = &[("strip_clusters", true)];
@@ -46,6 +53,9 @@ fn main() -> std::process::ExitCode {
             );
         }
     }
+    let ignored = data.is_none();
+    let packing = move || ecal::check_packing(&data.ok_or("needs CESSY_TEST_DATA")?.join("ecal"));
+    trials.push(Trial::test("ecal::typical::packing", packing).with_ignored_flag(ignored));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
@@ -61,7 +71,12 @@ fn check(
         (job.conditions, job.backend) = (vec![system.join("conditions")], backend);
         let graph = cessy::graph(&job.parameters)?;
         let all_tables = graph.tables().iter().map(|table| table.name);
-        job.request = Request::default().tables(all_tables.filter(|table| table.starts_with(name)));
+        let is_expected =
+            |table: &str| system.join(case).join(format!("expected/{table}.parquet")).exists();
+        let is_raw = system.join(case).join("raw.bin").exists();
+        let wanted =
+            all_tables.filter(|table| table.starts_with(name) && is_raw || is_expected(table));
+        job.request = Request::default().tables(wanted);
         if let Ok(text) = std::fs::read_to_string(system.join(case).join("parameters.json")) {
             for (key, value) in serde_json::from_str::<serde_json::Map<_, _>>(&text)? {
                 job.parameters.set(&format!("{name}.{key}={value}"))?;
@@ -73,6 +88,9 @@ fn check(
     };
     let (ours, scalar) = (run(backend)?, run(Backend::Cpu(SimdLevel::available()[0]))?);
     let mut reports = Comparison::default().folders(ours.path(), scalar.path())?;
+    if name == "ecal" {
+        ecal::check(ours.path(), &system.join(case))?;
+    }
     for &(table, ordered) in tables {
         let tolerances = TOLERANCES.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
         let comparison = Comparison {

@@ -1,66 +1,15 @@
 //! The `cessy` command, on simulated events.
 
+mod input_tables;
+mod shell;
+
 use arrow_array::RecordBatch;
 use cessy::io::read_table;
 use cessy::{GpuDevice, SimdLevel};
+use shell::Shell;
 use std::fs;
-use std::process::Command;
-use tempfile::TempDir;
 
 const ALL_TABLES: &str = "--tables pixel_digis,pixel_rechits,pixel_errors";
-
-/// A folder to run commands in, with five events in `data`.
-struct Shell(TempDir);
-
-impl Shell {
-    fn new() -> Self {
-        let shell = Self(tempfile::tempdir().unwrap());
-        shell.ok("simulate --output data --events 5 --collisions 5 --systems pixel");
-        shell
-    }
-
-    fn path(&self, name: &str) -> std::path::PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// Standard output, then standard error.
-    #[track_caller]
-    fn expect(&self, code: i32, arguments: &str) -> (String, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cessy"));
-        let output = command.current_dir(&self.0).args(arguments.split(' ')).output().unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-        assert_eq!(output.status.code(), Some(code), "cessy {arguments}\n{out}{err}");
-        (out, err)
-    }
-
-    #[track_caller]
-    fn ok(&self, arguments: &str) -> String {
-        self.expect(0, arguments).0
-    }
-
-    #[track_caller]
-    fn refuses(&self, arguments: &str, cause: &str) {
-        let (_, message) = self.expect(2, arguments);
-        assert!(message.contains(cause), "{message}");
-    }
-
-    fn table(&self, name: &str) -> Vec<RecordBatch> {
-        read_table(&self.path(name)).unwrap().map(Result::unwrap).collect()
-    }
-
-    fn columns(&self, name: &str) -> String {
-        let schema = read_table(&self.path(name)).unwrap().schema();
-        Vec::from_iter(schema.fields().iter().map(|field| field.name().as_str())).join(",")
-    }
-
-    fn files(&self, folder: &str) -> String {
-        let names = self.path(folder).read_dir().unwrap().map(|entry| entry.unwrap().file_name());
-        let mut names = Vec::from_iter(names.map(|name| name.into_string().unwrap()));
-        names.sort();
-        names.join(" ")
-    }
-}
 
 #[test]
 fn tables_do_not_depend_on_how_they_are_made() {
@@ -252,7 +201,12 @@ fn default_tables_need_both_conditions_and_input() {
     shell.ok("simulate -o both --events 3 --collisions 3");
     shell.ok("run both -o all");
     let pixel = "events.parquet pixel_errors.parquet pixel_rechits.parquet";
-    assert_eq!(shell.files("all"), format!("{pixel} strip_clusters.parquet strip_errors.parquet"));
+    assert_eq!(
+        shell.files("all"),
+        format!(
+            "ecal_errors.parquet ecal_rechits.parquet {pixel} strip_clusters.parquet strip_errors.parquet"
+        )
+    );
     shell.ok("run data --conditions both -o one");
     assert_eq!(shell.files("one"), pixel);
 
@@ -275,4 +229,5 @@ fn the_demo_finds_the_true_hits() {
     };
     assert!(matches!(numbers("pixel: ")[..], [(99.0..), _, ..12.0, ..25.0]), "{out}");
     assert!(matches!(numbers("strip: ")[..], [(98.0..), _, ..0.25]), "{out}");
+    assert!(matches!(numbers("ecal: ")[..], [(98.0..), _, _, ..5.0]), "{out}");
 }

@@ -1,0 +1,176 @@
+//! A few towers of the ideal calorimeter, with a pulse shape for each crystal, and pipelines for them.
+
+use cessy_core::*;
+use cessy_ecal::Ecal;
+use cessy_ecal::files::{self, BiasKnot, Cable, Covariance, Crystal, LaserRegion, TemplatePoint};
+use cessy_lane::Row;
+use cessy_sim::{START_TIME, Simulated};
+use proptest::prelude::*;
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+/// One endcap FED and one barrel FED.
+pub const FEDS: [u16; 2] = [601, 628];
+pub const TOWERS: u8 = 4;
+
+#[derive(Clone)]
+pub struct Files(pub BTreeMap<String, Vec<u8>>);
+
+pub fn read<R: Row>(bytes: Vec<u8>) -> Vec<R> {
+    ConditionsFile { path: "".into(), bytes }.rows().unwrap()
+}
+
+impl Files {
+    pub fn rows<R: Row>(&self, name: &str) -> Vec<R> {
+        read(self.0[name].clone())
+    }
+
+    pub fn edited<R: Row>(mut self, name: &str, edit: impl FnOnce(&mut Vec<R>)) -> Self {
+        let mut rows = self.rows(name);
+        edit(&mut rows);
+        self.0.insert(name.into(), rows_to_parquet(rows));
+        self
+    }
+
+    pub fn pipeline(
+        &self,
+        given: &[&'static str],
+        request: Request,
+        settings: &[&str],
+        backend: Backend,
+    ) -> Result<Pipeline> {
+        let mut parameters = Parameters::default();
+        settings.iter().try_for_each(|setting| parameters.set(setting))?;
+        let graph = Graph::starting_at(given, &[&Ecal], &parameters)?;
+        Pipeline::new(
+            &graph,
+            request,
+            &ConditionsSource::Memory(self.0.clone()),
+            backend,
+            NonZeroUsize::MIN,
+        )
+    }
+
+    pub fn on_every_backend(
+        &self,
+        given: &[&'static str],
+        request: Request,
+        settings: &[&str],
+    ) -> Pipelines {
+        let pipeline = |backend| self.pipeline(given, request.clone(), settings, backend).unwrap();
+        Pipelines(Backend::available().into_iter().map(pipeline).collect())
+    }
+}
+
+pub static FILES: LazyLock<Files> = LazyLock::new(|| {
+    let ideal = Ecal.ideal_conditions().into_iter().map(|(name, bytes)| (name.into(), bytes));
+    let files = Files(ideal.collect()).edited(files::ELECTRONICS_MAP, |cables: &mut Vec<Cable>| {
+        cables.retain(|cable| FEDS.contains(&cable.fed) && cable.tower <= TOWERS);
+    });
+    let ids = Vec::from_iter(
+        files.rows::<Cable>(files::ELECTRONICS_MAP).iter().map(|cable| cable.det_id),
+    );
+    let shapes = |ideal: u32| ids.iter().copied().filter(move |id| id >> 26 & 1 == ideal);
+    let files = files.edited(files::CRYSTALS, |crystals: &mut Vec<Crystal>| {
+        crystals.retain(|crystal| ids.contains(&crystal.det_id));
+        for (crystal, i) in crystals.iter_mut().zip(0u16..) {
+            let step = f32::from(i % 7);
+            (crystal.pulse_shape, crystal.status) =
+                (crystal.det_id, if i % 9 == 0 { i % 16 } else { 2048 });
+            (crystal.time_calibration, crystal.laser_reference) =
+                (step - 3.0, [1.0, 1.02, 0.0][usize::from(i % 11 / 5)]);
+            (crystal.laser_p2, crystal.laser_p3) = (0.3 + 0.1 * step, 0.85);
+            (crystal.linear_p1, crystal.linear_p3) = (0.97, 0.7 + 0.25 * step);
+        }
+    });
+    files
+        .edited(files::PULSE_SHAPES, |points: &mut Vec<TemplatePoint>| {
+            let own = |point: TemplatePoint| {
+                shapes(point.pulse_shape).map(move |id| {
+                    let tilt = 1.0 + 0.003 * (id % 11) as f32 * (f32::from(point.index) - 2.0);
+                    TemplatePoint { pulse_shape: id, value: point.value * tilt + 0.01, ..point }
+                })
+            };
+            *points = points.iter().copied().flat_map(own).collect();
+        })
+        .edited(files::PULSE_COVARIANCES, |entries: &mut Vec<Covariance>| {
+            let own = |entry: Covariance| {
+                let value = move |id| entry.value * (1 + id % 3) as f32;
+                shapes(entry.pulse_shape).map(move |id| Covariance {
+                    pulse_shape: id,
+                    value: value(id),
+                    ..entry
+                })
+            };
+            *entries = entries.iter().copied().flat_map(own).collect();
+        })
+        .edited(files::TIME_BIAS, |knots: &mut Vec<BiasKnot>| {
+            let more = [(1, 300.0, 1.0), (1, 20.0, -2.0), (2, 50.0, 0.5)];
+            knots.extend(more.map(|(subdet, amplitude, shift_ns)| BiasKnot {
+                subdet,
+                amplitude,
+                shift_ns,
+            }));
+        })
+        .edited(files::LASER_INTERVALS, |regions: &mut Vec<LaserRegion>| {
+            regions.reverse();
+            regions
+                .iter_mut()
+                .for_each(|region| region.linear_t2 += u64::from(region.laser_region) << 36);
+        })
+});
+
+/// By `det_id`.
+pub static CRYSTALS: LazyLock<Vec<Crystal>> = LazyLock::new(|| FILES.rows(files::CRYSTALS));
+
+pub fn crystal(det_id: u32) -> &'static Crystal {
+    CRYSTALS.iter().find(|crystal| crystal.det_id == det_id).unwrap()
+}
+
+pub fn time(seconds: i64) -> u64 {
+    START_TIME.strict_add_signed(seconds) << 32
+}
+
+/// An event at this time with these rows of an input table.
+pub fn event<R: InputRow>(time: Option<u64>, rows: &[R]) -> RawEvent {
+    let graph = Graph::of_systems(&[&Ecal], &Parameters::default()).unwrap();
+    let table = graph.inputs().iter().find(|table| table.name == R::TABLE).unwrap();
+    let origin = Origin { path: Path::new("rows").into(), event: 0 };
+    let mut event = RawEvent::default();
+    event
+        .insert_rows(table.event_rows(&rows_to_arrow(rows.iter().copied()), origin).unwrap())
+        .unwrap();
+    event.set_stamp(Stamp { time, ..Stamp::default() });
+    event
+}
+
+pub fn batch(events: &[RawEvent]) -> RawEvents {
+    RawEvents::of(events.iter().cloned().map(Arc::new)).unwrap()
+}
+
+pub struct Pipelines(pub Vec<Pipeline>);
+
+impl Pipelines {
+    /// The output, whose tables must have the same bits on every backend.
+    pub fn process(&self, events: &[RawEvent]) -> Output {
+        let tables =
+            |output: &Output| Vec::from_iter(output.tables().iter().map(TableData::to_arrow));
+        let first = self.0[0].process(batch(events)).unwrap();
+        for pipeline in &self.0[1..] {
+            let output = pipeline.process(batch(events)).unwrap();
+            assert_eq!(tables(&output), tables(&first), "on {}", pipeline.backend());
+        }
+        first
+    }
+}
+
+pub fn rows<R: Row>(output: &Output, event: usize) -> Vec<R> {
+    output.product::<Table<R>>().unwrap().rows(event).collect()
+}
+
+pub fn config(cases: u32) -> ProptestConfig {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    ProptestConfig { cases, rng_seed, max_shrink_time: 10_000, ..Default::default() }
+}

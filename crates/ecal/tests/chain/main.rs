@@ -1,0 +1,7 @@
+//! The whole chain on a small calorimeter, on every backend.
+
+mod conditions;
+mod fixture;
+mod hits;
+mod plain;
+mod raw;
