@@ -9,8 +9,9 @@ use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::cell::{Cell, RefCell};
 
-/// Enough for a panic to print a backtrace. Pages that are never touched cost nothing.
-const STACK_BYTES: usize = 256 << 10;
+/// Enough for a panic to print a backtrace, and for the frames of unoptimised code. Pages that are never
+/// touched cost nothing.
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 4 << 20 } else { 256 << 10 };
 const POISON: u32 = 0xdead_beef;
 
 thread_local! {

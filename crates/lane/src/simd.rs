@@ -73,6 +73,15 @@ macro_rules! dispatch {
     };
 }
 
+/// Runs `work`, in a debug build on a stack of its own. Without optimisation, a long inlined formula
+/// takes megabytes of stack, which is more than a thread has.
+pub fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    if !cfg!(debug_assertions) {
+        return work();
+    }
+    corosensei::on_stack(corosensei::stack::DefaultStack::new(64 << 20).expect("a stack"), work)
+}
+
 /// A set of vector types of one instruction set.
 #[doc(hidden)]
 pub trait Registers: Copy {

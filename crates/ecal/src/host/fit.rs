@@ -9,6 +9,7 @@ use cessy_core::{
     Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory, Result,
     Stage, Table,
 };
+use cessy_lane::simd::with_large_stack;
 use cessy_lane::{Arithmetic, In, Lanes, THREADS, cells, dispatch};
 
 /// A small batch is cut into about this many chunks, to occupy a large GPU.
@@ -64,10 +65,10 @@ impl Stage for FitStage {
             (cpu.array(timed)?, cpu.array(timed)?, cpu.columns(rows)?);
         let work =
             MeasureTimes { frames: frames(inputs), peaks: peaks.write(), errors: errors.write() };
-        dispatch!(cpu.simd(), lanes => by_effort(lanes.wide(), &work, timed));
+        with_large_stack(|| dispatch!(cpu.simd(), lanes => by_effort(lanes.wide(), &work, timed)));
         let times = [peaks, errors];
         let work = self.fitter(inputs, &times, &mut hits);
-        dispatch!(cpu.simd(), lanes => by_effort(lanes, &work, rows));
+        with_large_stack(|| dispatch!(cpu.simd(), lanes => by_effort(lanes, &work, rows)));
         Ok(digis.beside(hits))
     }
 }
