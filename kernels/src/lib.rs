@@ -58,3 +58,9 @@ entry_points! {
     ecal_apply_weights: cessy_ecal::kernels::ApplyWeights,
     ecal_make_rechits: cessy_ecal::kernels::MakeRechits,
 }
+
+#[cfg(feature = "hgcal")]
+entry_points! {
+    hgcal_from_digis: cessy_hgcal::kernels::EachHit<cessy_hgcal::kernels::FromDigis>,
+    hgcal_from_hits: cessy_hgcal::kernels::EachHit<cessy_hgcal::kernels::FromHits>,
+}

@@ -2,7 +2,8 @@
 
 use crate::inputs::Inputs;
 use crate::{
-    Backend, BatchSize, Compression, Format, Output, Parameters, Request, Result, SimdLevel,
+    Backend, BatchSize, Compression, Format, GpuDevice, Output, Parameters, Request, Result,
+    SimdLevel,
 };
 use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvent, RawEvents, batches};
 use cessy_io::{EVENTS_TABLE, OutputFolder, TableWriter, is_own_table};
@@ -28,6 +29,8 @@ pub struct Job {
     pub request: Request,
     /// The processor; by default the CPU.
     pub backend: Backend,
+    /// Whether to take the first GPU instead, if there is one and the job is quicker on it.
+    pub gpu_if_quicker: bool,
     /// Threads in all; by default one per core.
     pub threads: NonZeroUsize,
     /// By default, what suits the backend.
@@ -94,6 +97,7 @@ impl Job {
             parameters: Parameters::default(),
             request: Request::default(),
             backend: Backend::Cpu(SimdLevel::best()),
+            gpu_if_quicker: false,
             threads: crate::all_cores(),
             batch: None,
         }
@@ -120,19 +124,31 @@ impl Job {
             request = request.tables(inputs.default_tables(conditions)?);
         }
         let request = request.tables([EVENTS_TABLE]);
+        let (backend, why_not_gpu) = self.choose_backend(&graph, &request)?;
         Ok(PreparedJob {
-            pipeline: Pipeline::new(
-                &graph,
-                request,
-                conditions,
-                self.backend.clone(),
-                self.threads,
-            )?,
-            batch: self.batch.unwrap_or(self.backend.batch_size()),
+            batch: self.batch.unwrap_or(backend.batch_size()),
+            pipeline: Pipeline::new(&graph, request, conditions, backend, self.threads)?,
+            why_not_gpu,
             all_tables: graph.tables().iter().map(|table| table.name).collect(),
             input_bytes: inputs.bytes()?,
             inputs,
         })
+    }
+
+    fn choose_backend(
+        &self,
+        graph: &Graph,
+        request: &Request,
+    ) -> Result<(Backend, Option<String>)> {
+        if !self.gpu_if_quicker {
+            return Ok((self.backend.clone(), None));
+        }
+        let gpu = match graph.gains_from_gpu(request)? {
+            true => GpuDevice::cuda(0).map_err(|why| why.to_string()),
+            false => Err("the CPU finishes this job before a GPU could copy it".into()),
+        };
+        Ok(gpu
+            .map_or_else(|why| (self.backend.clone(), Some(why)), |gpu| (Backend::Gpu(gpu), None)))
     }
 }
 
@@ -142,6 +158,7 @@ pub struct PreparedJob {
     pub(crate) batch: BatchSize,
     /// Requested or not; `events` comes first.
     all_tables: Vec<&'static str>,
+    why_not_gpu: Option<String>,
     inputs: Inputs,
     input_bytes: u64,
 }
@@ -152,9 +169,15 @@ impl PreparedJob {
         &self.pipeline
     }
 
-    /// Automatic choices that the user should see.
+    /// Its processor, and automatic choices that the user should see.
     pub fn notes(&self) -> Vec<String> {
-        self.inputs.notes().chain(self.pipeline.provenance().notes.iter().cloned()).collect()
+        let (backend, threads) = (self.pipeline.backend(), self.pipeline.threads());
+        let why = self.why_not_gpu.as_ref().map(|why| format!("; {why}")).unwrap_or_default();
+        let first = [format!("backend: {backend}, threads: {threads}{why}")].into_iter();
+        first
+            .chain(self.inputs.notes())
+            .chain(self.pipeline.provenance().notes.iter().cloned())
+            .collect()
     }
 
     /// The size of its raw files, and of its input tables in memory.

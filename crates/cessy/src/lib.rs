@@ -32,6 +32,7 @@ pub use cessy_core::{
     SimdLevel,
 };
 pub use cessy_ecal as ecal;
+pub use cessy_hgcal as hgcal;
 pub use cessy_io::{self as io, Compression, Error, Format, Result};
 pub use cessy_pixel as pixel;
 pub use cessy_strip as strip;
@@ -42,7 +43,7 @@ use cessy_core::{Graph, System};
 use cessy_sim::Simulated;
 
 /// Every detector. A new one is a crate and an entry here.
-const DETECTORS: [&dyn Simulated; 3] = [&pixel::Pixel, &strip::Strip, &ecal::Ecal];
+const DETECTORS: [&dyn Simulated; 4] = [&pixel::Pixel, &strip::Strip, &ecal::Ecal, &hgcal::Hgcal];
 
 fn systems() -> [&'static dyn System; DETECTORS.len()] {
     DETECTORS.map(|detector| detector as _)

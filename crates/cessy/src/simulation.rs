@@ -2,7 +2,7 @@
 
 use crate::inputs::Inputs;
 use crate::{Backend, BatchSize, DETECTORS, Error, Format, Job, Output, Parameters, RawEvent};
-use crate::{Request, Result, SimdLevel, Throughput, Totals};
+use crate::{PreparedJob, Request, Result, SimdLevel, Throughput, Totals};
 use cessy_core::{ConditionsSource, Graph, Origin, Pipeline, RawEvents, TCDS_FED, batches};
 use cessy_io::{
     EVENTS_TABLE, OutputFolder, RAW_FILE, RawReader, TableWriter, is_own_table, write_raw_event,
@@ -198,19 +198,18 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// Times `count` reconstructions with the settings of `job`, whose inputs and conditions are
-    /// ignored.
-    pub fn bench(&self, job: &Job, count: usize) -> Result<Throughput> {
-        job.prepare_with(&self.conditions, self.inputs.clone())?.bench_events(
-            &self.events,
-            count,
-            |_| {},
-        )
+    /// Prepares `job` for these events, in place of its own inputs and conditions.
+    pub fn prepare(&self, job: &Job) -> Result<PreparedJob> {
+        job.prepare_with(&self.conditions, self.inputs.clone())
     }
 
-    /// Likewise times as many rounds through the events as take about `duration`, and at least one.
-    pub fn bench_for(&self, job: &Job, duration: Duration) -> Result<Throughput> {
-        let job = job.prepare_with(&self.conditions, self.inputs.clone())?;
+    /// Times `count` reconstructions with the settings of `job`.
+    pub fn bench(&self, job: &Job, count: usize) -> Result<Throughput> {
+        self.prepare(job)?.bench_events(&self.events, count, |_| {})
+    }
+
+    /// Times as many rounds through the events as take about `duration`, and at least one.
+    pub fn bench_for(&self, job: &PreparedJob, duration: Duration) -> Result<Throughput> {
         let trial = job.bench_events(&self.events, self.events.len(), |_| {})?;
         match duration.div_duration_f64(trial.elapsed) as usize {
             0 | 1 => Ok(trial),
@@ -218,7 +217,7 @@ impl Sample {
         }
     }
 
-    /// Reconstructs the events likewise, and gives each detector's name with its verdict on the
+    /// Reconstructs the events with the settings of `job`, and gives each detector's name with its verdict on the
     /// result against the truth.
     pub fn check_against_truth(&self, job: &Job) -> Result<Vec<(&'static str, String)>> {
         let mut job = job.clone();
@@ -226,8 +225,7 @@ impl Sample {
             self.detectors.iter().fold(job.request, |request, d| d.request_for_summary(request));
         let batch =
             RawEvents::of(self.events.iter().cloned()).ok_or(cessy_core::Error::BatchTooLarge)?;
-        let result =
-            job.prepare_with(&self.conditions, self.inputs.clone())?.pipeline.process(batch)?;
+        let result = self.prepare(&job)?.pipeline.process(batch)?;
         Ok(self.detectors.iter().map(|d| (d.name(), d.summarise(&self.truth, &result))).collect())
     }
 }

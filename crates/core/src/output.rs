@@ -97,6 +97,7 @@ impl TableData {
                 let offsets = OffsetBuffer::from_lengths(lengths);
                 return Arc::new(BinaryArray::new(offsets, stored(*values).to_arrow(), None));
             }
+            Source::Constant(value) => vec![*value; self.rows()],
             Source::Event => {
                 let mut events = Vec::with_capacity(self.rows());
                 for (event, [start, end]) in

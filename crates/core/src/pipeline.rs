@@ -91,10 +91,7 @@ impl Pipeline {
         threads: NonZeroUsize,
     ) -> Result<Self> {
         let tables = request.resolve(graph)?;
-        let mut goals = request.products.clone();
-        for (table, _) in &tables {
-            goals.extend([table.product].iter().chain(&table.lookup_conditions));
-        }
+        let goals = request.goals(graph)?;
         let nodes = graph.schedule(&goals)?;
         let wanted = Wanted::new(&goals, &nodes);
 
@@ -218,7 +215,7 @@ impl Pipeline {
     }
 
     fn run_stage(&self, node: &Node, worker: &Worker, store: &mut Store) -> Result<()> {
-        let Action::Stage { cpu: run_cpu, gpu: run_gpu } = &node.action else { return Ok(()) };
+        let Action::Stage { cpu: run_cpu, gpu: run_gpu, .. } = &node.action else { return Ok(()) };
         let gpu = worker.gpu.as_ref();
         let on_gpu = run_gpu.as_ref().zip(gpu);
         let side = if on_gpu.is_some() { Side::Device } else { Side::Host };

@@ -44,6 +44,15 @@ impl Request {
         self.tables.is_empty() && self.products.is_empty()
     }
 
+    /// The products that it needs.
+    pub(crate) fn goals(&self, graph: &Graph) -> Result<Vec<Key>> {
+        let mut goals = self.products.clone();
+        for (table, _) in self.resolve(graph)? {
+            goals.extend([table.product].iter().chain(&table.lookup_conditions));
+        }
+        Ok(goals)
+    }
+
     /// The requested tables, once each, with the columns that were named for them.
     pub(crate) fn resolve<'a>(
         &'a self,

@@ -27,6 +27,7 @@ impl TableSchema {
             .map(|(info, source)| {
                 let source = match *source {
                     Source::Event => Source::Event,
+                    Source::Constant(value) => Source::Constant(value),
                     Source::Stored(column) => Source::Stored(column),
                     Source::Text { key, texts } => Source::Text { key, texts },
                     Source::Bytes { lengths, values } => Source::Bytes { lengths, values },
@@ -53,7 +54,7 @@ impl TableSchema {
     /// Whether the stored column with this number is needed.
     pub(crate) fn needs(&self, stored: usize) -> bool {
         self.sources.iter().any(|source| match *source {
-            Source::Event => false,
+            Source::Event | Source::Constant(_) => false,
             Source::Stored(key) | Source::Lookup { key, .. } | Source::Text { key, .. } => {
                 key == stored
             }

@@ -19,6 +19,9 @@ pub trait Stage: Send + Sync + 'static {
 
 /// A stage that also runs on a GPU, with the same bits.
 pub trait GpuStage: Stage {
+    /// Whether it does so little per byte that a few cores finish before the copies do.
+    const IS_BOUND_BY_COPIES: bool = false;
+
     /// Queues the work for a batch.
     fn run_gpu(&self, gpu: &Gpu, inputs: DeviceInputs<'_, Self>) -> Result<DeviceOutputs<Self>>;
 }

@@ -6,10 +6,12 @@
 
 mod generator;
 mod random;
+mod summary;
 mod trajectory;
 
 pub use generator::{BEAM_SIZE, Collision, Generator, Particle, START_TIME, stamp};
 pub use random::{EventRng, event_rng, gaussian, ionisation};
+pub use summary::{central_68, compare_energies};
 pub use trajectory::Trajectory;
 
 use cessy_core::{Graph, Output, Parameters, RawEvent, Request, Result, System};
@@ -48,10 +50,4 @@ pub trait Simulated: System + 'static {
     fn request_for_summary(&self, request: Request) -> Request;
     /// One line on how well a batch was reconstructed.
     fn summarise(&self, simulated: &Output, reconstructed: &Output) -> String;
-}
-
-/// The size that 68% of `residuals` stay within, or 0 if there are none.
-pub fn central_68(mut residuals: Vec<f32>) -> f32 {
-    residuals.sort_by(f32::total_cmp);
-    residuals.get(residuals.len() * 68 / 100).copied().unwrap_or(0.0)
 }

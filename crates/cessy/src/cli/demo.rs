@@ -33,7 +33,9 @@ impl Demo {
             "Simulated {EVENTS} events of {collisions} collisions on an ideal detector, {kilobytes} kB of input each"
         )?;
 
-        report::throughput(out, &sample.bench_for(&job, TIMED)?)?;
+        let prepared = sample.prepare(&job)?;
+        prepared.notes().iter().for_each(report::note);
+        report::throughput(out, &sample.bench_for(&prepared, TIMED)?)?;
         for (detector, verdict) in sample.check_against_truth(&job)? {
             writeln!(out, "{detector}: {verdict}")?;
         }

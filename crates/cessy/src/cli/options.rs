@@ -24,7 +24,7 @@ pub fn thread_count() -> impl TypedValueParser<Value = NonZeroUsize> {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum BackendChoice {
-    /// The GPU if there is one, else the CPU
+    /// The GPU if there is one and the job gains from it, else the CPU
     Auto,
     /// The CPU
     Cpu,
@@ -53,21 +53,18 @@ pub struct ProcessorOptions {
 }
 
 impl ProcessorOptions {
-    /// Sets up `job`, and says what was chosen.
+    /// Sets up `job`.
     pub fn apply(&self, job: &mut Job) -> Result<()> {
-        let cpu = Backend::Cpu(self.simd.unwrap_or_else(SimdLevel::best));
-        let (backend, reason) = match self.backend {
-            BackendChoice::Cpu => (cpu, String::new()),
-            BackendChoice::Cuda => (Backend::Gpu(GpuDevice::cuda(0)?), String::new()),
-            BackendChoice::Emulator => (Backend::Gpu(GpuDevice::emulator()), String::new()),
-            BackendChoice::Auto => match GpuDevice::cuda(0) {
-                Ok(device) => (Backend::Gpu(device), String::new()),
-                Err(why) => (cpu, format!("; {why}")),
-            },
+        job.backend = match self.backend {
+            BackendChoice::Auto | BackendChoice::Cpu => {
+                Backend::Cpu(self.simd.unwrap_or_else(SimdLevel::best))
+            }
+            BackendChoice::Cuda => Backend::Gpu(GpuDevice::cuda(0)?),
+            BackendChoice::Emulator => Backend::Gpu(GpuDevice::emulator()),
         };
-        (job.backend, job.batch) = (backend, self.batch.map(BatchSize::events));
+        job.gpu_if_quicker = matches!(self.backend, BackendChoice::Auto);
+        job.batch = self.batch.map(BatchSize::events);
         job.threads = self.threads.unwrap_or(job.threads);
-        note(format_args!("backend: {}, threads: {}{reason}", job.backend, job.threads));
         Ok(())
     }
 }

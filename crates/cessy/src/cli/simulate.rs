@@ -17,7 +17,7 @@ pub struct Beam {
     /// Another seed gives other events
     #[arg(long, default_value_t = Simulation::default().seed)]
     seed: u64,
-    /// The detectors to simulate: pixel, strip, ecal [default: all]
+    /// The detectors to simulate: pixel, strip, ecal, hgcal [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     systems: Vec<String>,
     /// A parameter of the simulation, such as strip.mode=0xa; repeatable

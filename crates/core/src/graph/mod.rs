@@ -9,7 +9,7 @@ use crate::events::SummariseEvents;
 use crate::input::JoinInput;
 use crate::store::{Key, Store};
 use crate::{Cpu, Error, EventSummary, Gpu, GpuStage, Inputs, Outputs, Product, RawEvents};
-use crate::{InputRow, InputTable, Result, Setup, Stage, Table};
+use crate::{InputRow, InputTable, Request, Result, Setup, Stage, Table};
 use std::any::{TypeId, type_name};
 use std::collections::HashSet;
 use std::marker::PhantomData;
@@ -36,6 +36,7 @@ pub(crate) enum Action {
     Stage {
         cpu: Run<Cpu>,
         gpu: Option<Run<Gpu>>,
+        gains_from_gpu: bool,
     },
 }
 
@@ -111,21 +112,22 @@ impl Graph {
                 S::Outputs::put_on_device(outputs, store);
                 Ok(())
             })),
+            !S::IS_BOUND_BY_COPIES,
         );
     }
 
     /// Adds a stage that runs on the CPU whatever the backend.
     pub fn host_stage<S: Stage>(&mut self, stage: S) {
-        self.add_stage(Arc::new(stage), None);
+        self.add_stage(Arc::new(stage), None, false);
     }
 
-    fn add_stage<S: Stage>(&mut self, stage: Arc<S>, gpu: Option<Run<Gpu>>) {
+    fn add_stage<S: Stage>(&mut self, stage: Arc<S>, gpu: Option<Run<Gpu>>, gains_from_gpu: bool) {
         let cpu: Run<Cpu> = Arc::new(move |cpu, store| {
             stage.run_cpu(cpu, S::Inputs::on_host(store))?.put(store);
             Ok(())
         });
         let (inputs, outputs) = (S::Inputs::keys(), S::Outputs::keys());
-        let action = Action::Stage { cpu, gpu };
+        let action = Action::Stage { cpu, gpu, gains_from_gpu };
         self.nodes.push(Node { name: type_name::<S>(), inputs, outputs, action });
     }
 
@@ -145,6 +147,15 @@ impl Graph {
     /// The tables on offer.
     pub fn tables(&self) -> &[TableDefinition] {
         &self.tables
+    }
+
+    /// Whether `request` needs a stage with kernels that is not [bound by
+    /// copies](GpuStage::IS_BOUND_BY_COPIES).
+    pub fn gains_from_gpu(&self, request: &Request) -> Result<bool> {
+        let nodes = self.schedule(&request.goals(self)?)?;
+        Ok(nodes
+            .iter()
+            .any(|node| matches!(node.action, Action::Stage { gains_from_gpu: true, .. })))
     }
 
     /// The nodes that `goals` need, each after those that it reads from.

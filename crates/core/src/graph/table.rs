@@ -38,6 +38,8 @@ const EVENT: ColumnInfo = ColumnInfo {
 pub(crate) enum Source<V> {
     /// Expanded from the event starts.
     Event,
+    /// The same in every row.
+    Constant(u32),
     /// The row's column with this number.
     Stored(usize),
     /// `values[key]`, where `key` is a stored `u16` column.
@@ -115,6 +117,11 @@ impl TableDefinition {
     pub fn text(&mut self, label: Label, key: &str, texts: &'static [&'static str]) -> &mut Self {
         let (place, key) = self.stored(key, ElementType::U8);
         self.insert(place + 1, label, ElementType::Text, Source::Text { key, texts })
+    }
+
+    /// Likewise adds a `u32` column at the end that has one value.
+    pub fn constant(&mut self, label: Label, value: u32) -> &mut Self {
+        self.insert(self.sources.len(), label, ElementType::U32, Source::Constant(value))
     }
 
     /// Adds a binary column at the end. The product holds the bytes of all rows end to end, and

@@ -15,7 +15,7 @@ use crate::physics::rechit::Rechit;
 use cessy_core::{
     Graph, InputRow, Output, Parameters, Request, Result, System, Table, check_range,
 };
-use cessy_sim::{Readout, Simulated, central_68};
+use cessy_sim::{Readout, Simulated, compare_energies};
 use serde::Deserialize;
 use std::sync::Arc;
 
@@ -77,26 +77,8 @@ impl Simulated for Ecal {
     }
 
     fn summarise(&self, simulated: &Output, reconstructed: &Output) -> String {
-        let products =
-            simulated.product::<Table<TrueHit>>().zip(reconstructed.product::<Table<Rechit>>());
-        let (truth, rechits) = products.expect("both were requested");
         let has_endcaps = !self.readout(simulated).is_empty();
-        let (mut residuals, mut wanted) = (Vec::new(), 0);
-        for event in 0..truth.events() {
-            let rechits = Vec::from_iter(rechits.rows(event));
-            let is_read = |hit: &TrueHit| has_endcaps || ideal::is_barrel(hit.det_id);
-            for hit in truth.rows(event).filter(is_read).filter(|hit| hit.energy > SUMMARY_ENERGY) {
-                let found = rechits.binary_search_by_key(&hit.det_id, |rechit| rechit.det_id).ok();
-                residuals.extend(
-                    found.map(|row| 100.0 * (rechits[row].energy / hit.energy - 1.0).abs()),
-                );
-                wanted += 1;
-            }
-        }
-        let found = 100.0 * residuals.len() as f32 / wanted.max(1) as f32;
-        let resolution = central_68(residuals);
-        format!(
-            "{found:.1}% of true hits above {SUMMARY_ENERGY} GeV found; 68% of them within {resolution:.1}% in energy"
-        )
+        let is_read = |det_id| has_endcaps || ideal::is_barrel(det_id);
+        compare_energies::<TrueHit, Rechit>(simulated, reconstructed, SUMMARY_ENERGY, is_read)
     }
 }

@@ -1,0 +1,4 @@
+//! Layouts and formulas, for both processors.
+
+pub mod cell;
+pub mod hit;
