@@ -49,11 +49,22 @@ impl Inputs {
         self.inputs.iter().flat_map(Input::events)
     }
 
-    pub fn notes(&self) -> impl Iterator<Item = String> {
+    /// Says which files give nothing to a job that makes `tables`.
+    pub fn notes(&self, tables: &[&str]) -> Vec<String> {
         let passed_over = self.inputs.iter().flat_map(Input::passed_over);
-        passed_over.map(|path| {
+        let earlier = |path: &PathBuf| {
             format!("{} is not read: input starts at {}", path.display(), self.given.join(", "))
-        })
+        };
+        let is_idle =
+            |system: &&dyn System| !tables.iter().any(|table| table.starts_with(system.name()));
+        let idle = systems().into_iter().filter(is_idle).flat_map(|system| system.input_tables());
+        let unused = idle.filter(|table| self.given.contains(table));
+        let unused = unused.map(|table| {
+            format!(
+                "{table} is not used: it has no conditions, or none of its tables was asked for"
+            )
+        });
+        passed_over.map(earlier).chain(unused).collect()
     }
 
     pub fn folders_for_conditions(&self) -> Vec<PathBuf> {

@@ -145,7 +145,7 @@ impl Job {
         }
         let gpu = match graph.gains_from_gpu(request)? {
             true => GpuDevice::cuda(0).map_err(|why| why.to_string()),
-            false => Err("the CPU finishes this job before a GPU could copy it".into()),
+            false => Err("a GPU would not be quicker for these tables".into()),
         };
         Ok(gpu
             .map_or_else(|why| (self.backend.clone(), Some(why)), |gpu| (Backend::Gpu(gpu), None)))
@@ -175,7 +175,10 @@ impl PreparedJob {
         let why = self.why_not_gpu.as_ref().map(|why| format!("; {why}")).unwrap_or_default();
         let first = [format!("backend: {backend}, threads: {threads}{why}")].into_iter();
         first
-            .chain(self.inputs.notes())
+            .chain(
+                self.inputs
+                    .notes(&Vec::from_iter(self.pipeline.schemas().map(|table| table.name()))),
+            )
             .chain(self.pipeline.provenance().notes.iter().cloned())
             .collect()
     }

@@ -85,10 +85,12 @@ impl Simulation {
         let tables = pipeline.schemas().map(|table| Format::Parquet.file_name(table.name()));
         let mut names = vec![RAW_FILE.to_owned()];
         names.extend(conditions.keys().cloned().chain(tables));
-        // Tables left from an earlier simulation would be read beside the new raw data.
-        let inputs = DETECTORS.iter().flat_map(|detector| detector.input_tables());
-        for name in inputs.chain([&EVENTS_TABLE]).flat_map(|t| Format::ALL.map(|f| f.file_name(t)))
-        {
+        // Tables left from an earlier simulation would pass as the input or truth of this one.
+        let (all, _) = Self::default().graph()?;
+        let truth =
+            all.tables().iter().map(|table| table.name).filter(|name| name.starts_with("truth_"));
+        let stale = truth.chain(all.inputs().iter().map(|table| table.name)).chain([EVENTS_TABLE]);
+        for name in stale.flat_map(|table| Format::ALL.map(|format| format.file_name(table))) {
             if !names.contains(&name) && is_own_table(&folder.join(&name)) {
                 names.push(name);
             }

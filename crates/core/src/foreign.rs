@@ -21,7 +21,11 @@ pub fn decode<T, E: ToString>(step: impl FnOnce() -> Result<T, E>) -> Result<T, 
 
 /// The column `name` of `rows`.
 pub fn column<'a>(rows: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef, String> {
-    rows.column_by_name(name).ok_or_else(|| format!("column `{name}` is missing"))
+    // pandas keeps an index of consecutive numbers only in its own metadata.
+    let is_from_pandas = || rows.schema_ref().metadata().contains_key("pandas");
+    let hint =
+        || if is_from_pandas() { "; if it is the index, save after reset_index()" } else { "" };
+    rows.column_by_name(name).ok_or_else(|| format!("column `{name}` is missing{}", hint()))
 }
 
 /// The `values` of the column `name` as the type `to`, none of them missing.
@@ -47,6 +51,9 @@ pub fn exactly(name: &str, values: &ArrayRef, to: &DataType) -> Result<ArrayRef,
     let from = values.data_type();
     if from == to {
         return Ok(values.clone());
+    }
+    if let DataType::Dictionary(_, plain) = from {
+        return exactly(name, &cast(name, values, plain)?, to);
     }
     if from.is_temporal() {
         return Err(format!("column `{name}` holds {from}, not plain numbers"));

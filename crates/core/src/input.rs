@@ -20,6 +20,8 @@ pub trait InputRow: Row {
     const TABLE: &'static str;
     /// Columns that a file may lack. They are then 0.
     const OPTIONAL: &'static [&'static str] = &[];
+    /// A column that shows a file to be another table, and that table.
+    const MISTAKEN_FOR: Option<(&'static str, &'static str)> = None;
     /// What [`check`](Self::check) needs.
     type Conditions: Product;
 
@@ -61,6 +63,7 @@ pub struct InputTable {
     pub name: &'static str,
     columns: &'static [ColumnInfo],
     optional: &'static [&'static str],
+    mistaken_for: Option<(&'static str, &'static str)>,
     pub(crate) product: Key,
 }
 
@@ -84,11 +87,18 @@ pub struct EventRows {
 }
 
 impl InputTable {
-    pub(crate) fn of<R: InputRow>() -> Self {
+    /// The table of `R`.
+    pub fn of<R: InputRow>() -> Self {
         let first = R::COLUMNS[0];
         assert!(first.name == "det_id" && first.element == ElementType::U32);
         let product = Key::of::<Table<R>>();
-        Self { name: R::TABLE, columns: R::COLUMNS, optional: R::OPTIONAL, product }
+        Self {
+            name: R::TABLE,
+            columns: R::COLUMNS,
+            optional: R::OPTIONAL,
+            mistaken_for: R::MISTAKEN_FOR,
+            product,
+        }
     }
 
     /// The size of a row with all its columns.
@@ -96,13 +106,19 @@ impl InputTable {
         self.columns.iter().map(|column| column.element.size()).sum()
     }
 
-    /// Whether it reads the column `name`.
+    /// Whether it looks at the column `name`.
     pub fn has_column(&self, name: &str) -> bool {
         self.columns.iter().any(|column| column.name == name)
+            || self.mistaken_for.is_some_and(|(column, _)| column == name)
     }
 
     /// One event's `rows`, in any order and with any number types. The error is a cause.
     pub fn event_rows(&self, rows: &RecordBatch, origin: Origin) -> Result<EventRows, String> {
+        if let Some((column, table)) = self.mistaken_for
+            && rows.column_by_name(column).is_some()
+        {
+            return Err(format!("it has a column `{column}`, so its name should be {table}"));
+        }
         let convert = |info: &ColumnInfo| match foreign::column(rows, info.name) {
             Err(_) if self.optional.contains(&info.name) => Ok(None),
             values => {

@@ -22,9 +22,9 @@ pub enum Error {
     Write { path: PathBuf, source: Cause },
     #[error("{}: event {event}, which starts at byte {offset}: {fault}", path.display())]
     Raw { path: PathBuf, event: u64, offset: u64, fault: RawFault },
-    #[error("found no {RAW_FILE} at {}, and no table that input can start at ({})", path.display(), known.join(", "))]
+    #[error("found no {RAW_FILE} at {}, and no table that input can start at; its file must be named after one of: {}", path.display(), known.join(", "))]
     NoInput { path: PathBuf, known: Vec<&'static str> },
-    #[error("{} has {table} and {} does not; all inputs of a job must start at the same step", with.display(), without.display())]
+    #[error("{} has {table} and {} does not; all inputs of a job must start at the same step, and tables of the same events go in one folder", with.display(), without.display())]
     MixedInputs { table: &'static str, with: PathBuf, without: PathBuf },
     #[error("{} is input of this job; choose another output folder", path.display())]
     OutputIsInput { path: PathBuf },

@@ -228,6 +228,7 @@ fn stamp(row: &RecordBatch) -> Result<Stamp, String> {
     let [run, lumi, time, has_time] = STAMP_COLUMNS;
     // Our own tables hold 0 where there was no time, and say so.
     let placeholder = value(has_time)? == Some(0);
-    let time = value(time)?.filter(|&time| time != 0 || !placeholder);
+    let time = value(time).map_err(|cause| cause + "; a time is `seconds << 32 | microseconds`")?;
+    let time = time.filter(|&time| time != 0 || !placeholder);
     Ok(Stamp { run: narrow(run)?, lumi: narrow(lumi)?, time })
 }

@@ -2,7 +2,6 @@
 //!
 //! The polynomials take several arguments at once and advance them in step. One alone would leave a
 //! CPU waiting for each multiplication.
-#![expect(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 use crate::{Arithmetic, Float, Int, Lane, Lanes, select};
 

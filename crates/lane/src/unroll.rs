@@ -17,7 +17,8 @@ macro_rules! unroll {
         $crate::unroll!(@ $index $body; 0 1 2 3 4 5 6 7 8 9)
     };
     (@ $index:ident $body:expr; $($value:literal)*) => {{
-        $({
+        $(#[allow(clippy::absurd_extreme_comparisons, clippy::reversed_empty_ranges, reason = "bounds are constants")]
+        {
             const $index: usize = $value;
             $body;
         })*

@@ -145,6 +145,11 @@ fn unusable_tables_are_named() {
     refuses(with(&digis, "sample_3", None), "column `sample_3` is missing");
     refuses(with(&digis.slice(0, 0), "det_id", None), "column `det_id` is missing");
     refuses(with(&digis, "event", None), "column `event` is missing");
+    let phase2 = digis.schema_ref().fields().iter().map(|field| field.name().replace("_9", "_10"));
+    refuses(
+        RecordBatch::try_from_iter(phase2.zip(digis.columns().iter().cloned())).unwrap(),
+        "should be ecal_phase2_digis",
+    );
     refuses(take(&digis, [0, 1, 0].into_iter()), "occurs twice");
     refuses(set("det_id", Some(12.0)).slice(0, 1), "event 0: det_id 12");
     refuses(set("sample_0", None), "has a missing value");
@@ -183,4 +188,34 @@ fn a_simulation_leaves_no_table_of_an_earlier_one() {
     assert!(shell.ok("run data -o out").contains("306,000 rows"));
     shell.ok("simulate -o data --overwrite --systems ecal --events 1");
     assert!(!shell.files("data").contains("phase2_digis"));
+}
+
+#[test]
+fn raw_data_and_a_table_make_one_job() {
+    let shell = Shell::simulating("--systems pixel,hgcal");
+    shell.ok("run data -o both --backend emulator --batch 2");
+    assert_eq!(
+        shell.files("both"),
+        "events.parquet hgcal_rechits.parquet pixel_errors.parquet pixel_rechits.parquet"
+    );
+    assert!(
+        shell
+            .expect(0, "run data/hgcal_digis.parquet -o alone")
+            .1
+            .contains("a GPU would not be quicker")
+    );
+    assert!(
+        shell
+            .expect(0, "run data -o few --tables pixel_errors")
+            .1
+            .contains("hgcal_digis is not used")
+    );
+    shell.ok("compare alone both --tables hgcal_rechits");
+    assert!(
+        shell.whole_table("alone/hgcal_rechits.parquet")["flag_bits"]
+            .to_data()
+            .buffer::<u32>(0)
+            .iter()
+            .all(|&bits| bits == 1)
+    );
 }

@@ -198,7 +198,7 @@ fn the_seed_alone_decides_the_simulation() {
 #[test]
 fn default_tables_need_both_conditions_and_input() {
     let shell = Shell::new();
-    shell.ok("simulate -o both --events 3 --collisions 3");
+    shell.ok("simulate -o both --events 3 --collisions 3 --systems pixel,strip,ecal");
     shell.ok("run both -o all");
     let pixel = "events.parquet pixel_errors.parquet pixel_rechits.parquet";
     assert_eq!(
@@ -230,4 +230,5 @@ fn the_demo_finds_the_true_hits() {
     assert!(matches!(numbers("pixel: ")[..], [(99.0..), _, ..12.0, ..25.0]), "{out}");
     assert!(matches!(numbers("strip: ")[..], [(98.0..), _, ..0.25]), "{out}");
     assert!(matches!(numbers("ecal: ")[..], [(98.0..), _, _, ..5.0]), "{out}");
+    assert!(matches!(numbers("hgcal: ")[..], [100.0, _, _, ..2.0]), "{out}");
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 /// Each system and case, with its expected tables and whether their order is fixed. The ECAL's
 /// tolerances depend on the row, so its tables are checked apart.
-const CASES: [(&str, &str, Expected); 14] = [
+const CASES: [(&str, &str, Expected); 19] = [
     ("pixel", "opendata", &[("pixel_digis", true), ("pixel_rechits", true)]),
     ("pixel", "errors", &[("pixel_errors", false), ("pixel_rechits", true)]),
     ("pixel", "dense", &[("pixel_rechits", false)]),
@@ -26,11 +26,18 @@ const CASES: [(&str, &str, Expected); 14] = [
     ("ecal", "edges", &[]),
     ("ecal", "calibration", &[]),
     ("ecal", "phase2", &[]),
+    ("hgcal", "typical", HGCAL_HITS),
+    ("hgcal", "calibration", &[("hgcal_rechits", true)]),
+    ("hgcal", "edges", HGCAL_HITS),
+    ("hgcal", "v19_aged", HGCAL_HITS),
+    ("hgcal", "simulated", HGCAL_HITS),
 ];
 type Expected = &'static [(&'static str, bool)];
 const STRIP_CLUSTERS: Expected = &[("strip_clusters", true)];
+const HGCAL_HITS: Expected = &[("hgcal_uncalibrated_hits", true), ("hgcal_rechits", true)];
 const TOLERANCES: &str = "x_local=2e-5 y_local=2e-5 x=2e-5 y=2e-5 z=2e-5 r=2e-5 iphi=1 \
-                          x_local_var=1e-4% y_local_var=1e-4%";
+                          x_local_var=1e-4% y_local_var=1e-4% amplitude=1e-4% jitter=1e-4% \
+                          energy=1e-4% time=1e-4% time_error=1e-4%";
 
 fn main() -> std::process::ExitCode {
     let data = std::env::var_os("CESSY_TEST_DATA").map(PathBuf::from);
@@ -68,7 +75,12 @@ fn check(
 ) -> Result<(), Failed> {
     let run = |backend| -> Result<_, Failed> {
         let mut job = Job::new([system.join(case)]);
-        (job.conditions, job.backend) = (vec![system.join("conditions")], backend);
+        let conditions = match case {
+            "v19_aged" => "conditions_v19_aged",
+            "simulated" => "conditions_v10",
+            _ => "conditions",
+        };
+        (job.conditions, job.backend) = (vec![system.join(conditions)], backend);
         let graph = cessy::graph(&job.parameters)?;
         let all_tables = graph.tables().iter().map(|table| table.name);
         let is_expected =

@@ -14,6 +14,8 @@ fn unknown_crystal(det_ids: &[u32], list: &CrystalList, simd: SimdLevel) -> Opti
 
 impl InputRow for Digi {
     const TABLE: &'static str = "ecal_digis";
+    const MISTAKEN_FOR: Option<(&'static str, &'static str)> =
+        Some(("sample_10", Phase2Digi::TABLE));
     type Conditions = CrystalList;
 
     fn check(rows: &Columns<Self>, list: &CrystalList, simd: SimdLevel) -> Option<Flaw> {

@@ -29,7 +29,8 @@ fn times(raw: &RawEvents) -> Result<Vec<Option<u64>>> {
             None if has_input => Err(raw.error(
                 number,
                 "ecal_rechits need the event's time for the laser correction; \
-                 give it in the column `time` of an events.parquet beside the input",
+                 give it as `seconds << 32 | microseconds` in the column `time` of an events.parquet \
+                 beside the input table or raw.bin",
             )),
             time => Ok(time.filter(|_| has_input)),
         }

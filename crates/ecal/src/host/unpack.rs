@@ -200,8 +200,9 @@ impl Stage for ErrorStage {
     fn run_cpu(&self, cpu: &Cpu, (towers, cabling): HostInputs<'_, Self>) -> Result<Self::Outputs> {
         let (batch, slots) = (batch(&towers.words, cabling), &*towers.slots);
         cpu.collect(towers.events, |event, rows| {
-            for index in event * FED_COUNT * FED_SLOTS..(event + 1) * FED_COUNT * FED_SLOTS {
-                batch.for_each_error(index, slots[index], |error| rows.push(error));
+            let range = event * FED_COUNT * FED_SLOTS..(event + 1) * FED_COUNT * FED_SLOTS;
+            for (index, &slot) in range.clone().zip(&slots[range]) {
+                batch.for_each_error(index, slot, |error| rows.push(error));
             }
         })
     }

@@ -32,6 +32,8 @@ pub const SUPPRESSED: u32 = 7;
 pub const LAST_CROSSING: u32 = 3564;
 /// After a switch, the electronics hold a gain for this many samples.
 pub const GAIN_HOLD: u32 = 5;
+const PHYSICS: u32 = 1;
+const CALIBRATION: u32 = 2;
 const DISABLED: u32 = 1;
 const TIMED_OUT: u32 = 2;
 /// A bit for each state that means a broken link.
@@ -151,23 +153,28 @@ impl Buffer {
             Err(fault) => return slots[0].set(Slot::faulty(fault)),
         };
         let blocks = &buffer[..buffer.len() - 1];
-        // After a broken header, nothing is known of the towers before the next good one.
-        let mut lost_before = 0;
+        // After a broken block, `at` has skipped ahead to the header of this tower.
+        let mut resumes_at = 0;
         for tower in 1..=TOWERS {
             let state = Field::tower_state(tower).get(buffer);
             if FAULTY_STATES >> state & 1 != 0 {
                 slots[tower].set(Slot::faulty(Fault::BadState));
             }
-            if !sends_block(state) {
+            let is_here = at < blocks.len() && Field::TOWER_ID.get(&blocks[at..]) as usize == tower;
+            if !sends_block(state) || !is_here && is_cabled[tower] == 0 {
                 continue;
             }
-            let is_here = tower >= lost_before
-                && at < blocks.len()
-                && Field::TOWER_ID.get(&blocks[at..]) as usize == tower;
-            if !is_here && is_cabled[tower] == 0 {
+            if !is_here && tower >= resumes_at {
+                (at, resumes_at) = next_header(blocks, at, tower);
+                if resumes_at == tower {
+                    slots[0].set(Slot::faulty(Fault::StrayWords));
+                }
+            }
+            if tower < resumes_at {
+                slots[tower].set(Slot::faulty(Fault::Missing));
                 continue;
             }
-            match if is_here { block_length(&blocks[at..]) } else { Err(Fault::Missing) } {
+            match block_length(&blocks[at..]) {
                 Ok(length) => {
                     let (start, crystals) =
                         (self.start + at as u32 + 1, (length / CRYSTAL_WORDS) as u16);
@@ -179,11 +186,12 @@ impl Buffer {
                 }
                 Err(fault) => {
                     slots[tower].set(Slot::faulty(fault));
-                    if tower >= lost_before {
-                        (at, lost_before) = next_header(blocks, at + 1, tower);
-                    }
+                    (at, resumes_at) = next_header(blocks, at + 1, tower + 1);
                 }
             }
+        }
+        if at < blocks.len() && Field::TRIGGER_TYPE.get(buffer) == PHYSICS {
+            slots[0].set(Slot::faulty(Fault::StrayWords));
         }
     }
 
@@ -199,7 +207,7 @@ impl Buffer {
         if Field::LENGTH.get(buffer) * 8 != self.bytes {
             return Err(Fault::WrongLength);
         }
-        if !matches!(Field::TRIGGER_TYPE.get(buffer), 1 | 2) {
+        if !matches!(Field::TRIGGER_TYPE.get(buffer), PHYSICS | CALIBRATION) {
             return Err(Fault::TriggerType);
         }
         let (mut at, words) = (HEADER_WORDS, input_words(fed));
@@ -235,18 +243,24 @@ fn is_in_sync(buffer: &[u64], at: usize) -> bool {
     Field::VERSION.get(buffer) == 0 || stamp == tower_stamp(buffer)
 }
 
-/// The first word from `from` on that looks like the header of a tower after `tower`, and that tower.
+/// The first word from `from` on that looks like the header of a tower from `lowest` on, and that tower.
 #[inline(always)]
-fn next_header(blocks: &[u64], from: usize, tower: usize) -> (usize, usize) {
+fn next_header(blocks: &[u64], from: usize, lowest: usize) -> (usize, usize) {
     for at in from..blocks.len() {
         let id = Field::TOWER_ID.get(&blocks[at..]) as usize;
-        if id > tower
-            && id <= TOWERS
+        if (lowest..=TOWERS).contains(&id)
             && sends_block(Field::tower_state(id).get(blocks))
-            && block_length(&blocks[at..]).is_ok()
             && is_in_sync(blocks, at)
+            && let Ok(length) = block_length(&blocks[at..])
         {
-            return (at, id);
+            // A corrupt id shows in that the next block's does not rise above it.
+            let next = &blocks[at + length..];
+            if next.is_empty()
+                || block_length(next).is_err()
+                || Field::TOWER_ID.get(next) as usize > id
+            {
+                return (at, id);
+            }
         }
     }
     (blocks.len(), FED_SLOTS)

@@ -46,4 +46,5 @@ faults! {
     NotCabled: "crystal dropped: the electronics map has none at this address",
     GainZero: "crystal dropped: gain id 0 without the plateau of saturation",
     GainSwitch: "crystal dropped: the gain returns before five samples have passed",
+    StrayWords: "words skipped: they belong to no tower that the header announces",
 }

@@ -67,6 +67,12 @@ fn each_flaw_is_named() {
 }
 
 #[test]
+fn the_fit_is_worth_a_gpu() {
+    let graph = cessy_core::Graph::of_systems(&[&cessy_ecal::Ecal], &Default::default()).unwrap();
+    assert!(graph.gains_from_gpu(&Request::default().tables(["ecal_rechits"])).unwrap());
+}
+
+#[test]
 fn a_step_needs_only_its_own_files() {
     let mut files = FILES.clone();
     files.0.retain(|name, _| [CRYSTALS, CONSTANTS, LASER_INTERVALS].contains(&name.as_str()));

@@ -135,8 +135,7 @@ pub fn time(seconds: i64) -> u64 {
 
 /// An event at this time with these rows of an input table.
 pub fn event<R: InputRow>(time: Option<u64>, rows: &[R]) -> RawEvent {
-    let graph = Graph::of_systems(&[&Ecal], &Parameters::default()).unwrap();
-    let table = graph.inputs().iter().find(|table| table.name == R::TABLE).unwrap();
+    let table = InputTable::of::<R>();
     let origin = Origin { path: Path::new("rows").into(), event: 0 };
     let mut event = RawEvent::default();
     event

@@ -77,7 +77,7 @@ fn damage_costs_only_what_it_touches() {
     const SECOND: usize = FIRST_TOWER + 7;
     // The word, lowest bit, width and new value; then the digis that are left, and the errors.
     type Case = ((usize, u32, u32, u64), usize, &'static [(u8, Fault)]);
-    let cases: [Case; 18] = [
+    let cases: [Case; 22] = [
         ((0, 56, 4, 2), 6, &[]),
         ((0, 56, 4, 3), 0, &[(0, TriggerType)]),
         ((0, 8, 12, 629), 0, &[(0, WrongFed)]),
@@ -85,6 +85,10 @@ fn damage_costs_only_what_it_touches() {
         ((4, 12, 4, 5), 6, &[(4, BadState)]),
         ((4, 12, 4, 0), 6, &[(4, Missing)]),
         ((4, 16, 4, 0), 6, &[]),
+        ((4, 4, 4, 7), 4, &[(0, StrayWords)]),
+        ((4, 8, 4, 7), 4, &[(0, StrayWords)]),
+        ((SECOND, 48, 9, 4), 5, &[(0, StrayWords)]),
+        ((SECOND + 7, 48, 9, 1), 4, &[(0, StrayWords)]),
         ((SECOND, 48, 9, 0), 4, &[(2, BadLength)]),
         ((SECOND, 48, 9, 8), 4, &[(2, BadLength)]),
         ((SECOND, 48, 9, 511), 4, &[(2, BadLength)]),
@@ -104,6 +108,10 @@ fn damage_costs_only_what_it_touches() {
         assert_eq!(outcome(&words), (digis, errors), "word {word}, bit {lowest}");
     }
     assert_eq!(outcome(&three_towers(QUIET)[..4]), (0, vec![(0, TooShort as u8)]));
+    let mut words = three_towers(QUIET);
+    words.drain(SECOND..SECOND + 7);
+    words[1] -= 7;
+    assert_eq!(outcome(&words), (4, vec![(2, Missing as u8)]));
 }
 
 #[test]

@@ -122,6 +122,12 @@ impl HgcalConditions {
     pub fn load(setup: &mut Setup) -> Result<Self> {
         let contents = Contents::parse(&setup.read(file::NAME)?)?;
         let (extent, mut constants) = (contents.extent(), Array::zeros(KINDS));
+        // Nothing else shows a list of weights that is too long.
+        let Extent { ce_e_layers, ce_h_layers, .. } = extent;
+        setup.note(format!(
+            "{}: `layer_weights_mev` gives {ce_e_layers} layers to CE-E and {ce_h_layers} to CE-H",
+            file::NAME
+        ));
         for section in [CE_E, CE_H_SILICON, CE_H_SCINTILLATOR] {
             let (layers, types) = extent.of(section);
             for cell in (0..types)

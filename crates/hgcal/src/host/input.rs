@@ -29,7 +29,7 @@ fn unknown_cell(det_ids: &[u32], conditions: &HgcalConditions, simd: SimdLevel) 
                 }
                 CE_E..=CE_H_SCINTILLATOR => {
                     format!(
-                        "it is in layer {layer} of {name}, of which {} has {layers}, counted from 1",
+                        "it is in layer {layer} of {name}, and `ce_e_layers` and `layer_weights_mev` in {} give it layers 1 to {layers}",
                         file::NAME
                     )
                 }
@@ -56,8 +56,7 @@ impl InputRow for UncalibratedHit {
 
     fn check(rows: &Columns<Self>, conditions: &HgcalConditions, simd: SimdLevel) -> Option<Flaw> {
         let rows = rows.read();
-        let is_impossible =
-            |amplitude: f32| !((amplitude >= 0.0) & (amplitude <= LARGEST_AMPLITUDE));
+        let is_impossible = |amplitude: f32| !(0.0..=LARGEST_AMPLITUDE).contains(&amplitude);
         let cause = |amplitude| {
             format!("`amplitude` is {amplitude}, not between 0 and {LARGEST_AMPLITUDE:e}")
         };

@@ -21,8 +21,8 @@ use std::sync::Arc;
 pub const FORMAT_VERSION: u32 = 1;
 
 enum TableFile {
-    Parquet(ParquetFile),
-    Arrow(Mutex<FileWriter<BufWriter<File>>>, PathBuf),
+    Parquet(Box<ParquetFile>),
+    Arrow(Box<Mutex<FileWriter<BufWriter<File>>>>, PathBuf),
 }
 
 /// One file for each table of a pipeline.
@@ -49,11 +49,11 @@ impl<'a> TableWriter<'a> {
             let schema = Arc::new(table.arrow().as_ref().clone().with_metadata(metadata.clone()));
             Ok(match format {
                 Format::Parquet => {
-                    TableFile::Parquet(ParquetFile::new(file, path, schema, compression)?)
+                    TableFile::Parquet(ParquetFile::new(file, path, schema, compression)?.into())
                 }
                 Format::Arrow => {
                     let writer = FileWriter::try_new_buffered(file, &schema).writing(&path)?;
-                    TableFile::Arrow(Mutex::new(writer), path)
+                    TableFile::Arrow(Box::new(Mutex::new(writer)), path)
                 }
             })
         });
