@@ -64,3 +64,29 @@ entry_points! {
     hgcal_from_digis: cessy_hgcal::kernels::EachHit<cessy_hgcal::kernels::FromDigis>,
     hgcal_from_hits: cessy_hgcal::kernels::EachHit<cessy_hgcal::kernels::FromHits>,
 }
+
+#[cfg(feature = "tracking")]
+mod tracking {
+    use super::block;
+    use cessy_tracking::kernels::*;
+
+    entry_points! {
+        tracking_list_by_outer_point: Each<candidates::ListByOuterPoint>,
+        tracking_mark_fishbones: Each<candidates::MarkFishbones>,
+        tracking_chain_triplets: Each<candidates::ChainTriplets>,
+        tracking_list_by_point: Each<duplicates::ListByPoint>,
+        tracking_compete: Each<duplicates::Compete>,
+        tracking_find_event_starts: Each<FindEventStarts>,
+        tracking_copy_points: Each<points::CopyPoints>,
+        tracking_fit_candidates: Each<tracks::FitCandidates>,
+        tracking_write_tracks: Each<tracks::WriteTracks>,
+        tracking_list_doublets: Each<triplets::ListDoublets>,
+        tracking_match_doublets: Each<triplets::MatchDoublets>,
+        tracking_count_neighbours: Each<vertices::CountNeighbours>,
+        tracking_climb: Each<vertices::Climb>,
+        tracking_find_peaks: Each<vertices::FindPeaks>,
+        tracking_fit_clusters: Each<vertices::FitClusters>,
+        tracking_sort_vertices: Each<vertices::SortVertices>,
+        tracking_link_tracks: Each<vertices::LinkTracks>,
+    }
+}

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs, time::SystemTime};
 
 /// Each is a feature of the kernels crate, and the crate that embeds the result.
-const MODULES: [&str; 5] = ["core", "pixel", "strip", "ecal", "hgcal"];
+const MODULES: [&str; 6] = ["core", "pixel", "strip", "ecal", "hgcal", "tracking"];
 const ARCHITECTURES: [&str; 3] = ["sm_75", "sm_90", "sm_120"];
 /// Jump threading can duplicate barriers (rust-lang/rust#137086).
 const FLAGS: &str = "-Ctarget-cpu=sm_75 -Zunstable-options -Cpanic=immediate-abort \

@@ -25,6 +25,7 @@ mod bench;
 mod inputs;
 mod job;
 mod simulation;
+mod validation;
 
 pub use bench::Throughput;
 pub use cessy_core::{
@@ -36,14 +37,17 @@ pub use cessy_hgcal as hgcal;
 pub use cessy_io::{self as io, Compression, Error, Format, Result};
 pub use cessy_pixel as pixel;
 pub use cessy_strip as strip;
+pub use cessy_tracking as tracking;
 pub use job::{Destination, Job, PreparedJob, Totals};
 pub use simulation::{Sample, Simulation};
+pub use validation::{Mismatch, Validation};
 
 use cessy_core::{Graph, System};
 use cessy_sim::Simulated;
 
 /// Every detector. A new one is a crate and an entry here.
-const DETECTORS: [&dyn Simulated; 4] = [&pixel::Pixel, &strip::Strip, &ecal::Ecal, &hgcal::Hgcal];
+const DETECTORS: [&dyn Simulated; 5] =
+    [&pixel::Pixel, &tracking::Tracking, &strip::Strip, &ecal::Ecal, &hgcal::Hgcal];
 
 fn systems() -> [&'static dyn System; DETECTORS.len()] {
     DETECTORS.map(|detector| detector as _)

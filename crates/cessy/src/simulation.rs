@@ -144,11 +144,13 @@ impl Simulation {
     }
 
     fn detectors(&self) -> Result<Vec<Detector>> {
-        let known = DETECTORS.map(|detector| detector.name());
+        let mut known = DETECTORS.map(|detector| detector.simulated_as()).to_vec();
+        known.dedup();
         if let Some(name) = self.systems.iter().find(|name| !known.contains(&name.as_str())) {
             return Err(cessy_core::Error::unknown("system", name, known).into());
         }
-        let chosen = |detector: &Detector| self.systems.iter().any(|name| name == detector.name());
+        let chosen =
+            |detector: &Detector| self.systems.iter().any(|name| name == detector.simulated_as());
         Ok(DETECTORS
             .into_iter()
             .filter(|detector| self.systems.is_empty() || chosen(detector))

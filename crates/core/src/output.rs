@@ -5,8 +5,9 @@ use crate::memory::Buffer;
 use crate::schema::to_arrow;
 use crate::store::Store;
 use crate::{Array, Product, TableSchema};
-use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray, UInt32Array};
+use arrow_array::{ArrayRef, BinaryArray, ListArray, RecordBatch, StringArray, UInt32Array};
 use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field};
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
@@ -96,6 +97,21 @@ impl TableData {
                 let lengths = stored(*lengths).values::<u16>().iter().map(|&len| len.into());
                 let offsets = OffsetBuffer::from_lengths(lengths);
                 return Arc::new(BinaryArray::new(offsets, stored(*values).to_arrow(), None));
+            }
+            Source::List { lengths, items } => {
+                let lengths = stored(*lengths).values::<u8>().iter().map(|&len| usize::from(len));
+                let items = Vec::from_iter(items.iter().map(|&item| stored(item).values::<u32>()));
+                let rows = lengths.clone().enumerate();
+                let values =
+                    rows.flat_map(|(row, len)| items[..len].iter().map(move |item| item[row]));
+                let item = Arc::new(Field::new_list_field(DataType::UInt32, false));
+                let values = Arc::new(UInt32Array::from(Vec::from_iter(values)));
+                return Arc::new(ListArray::new(
+                    item,
+                    OffsetBuffer::from_lengths(lengths),
+                    values,
+                    None,
+                ));
             }
             Source::Constant(value) => vec![*value; self.rows()],
             Source::Event => {

@@ -36,6 +36,14 @@ impl Parameters {
         section.try_into().map_err(|error| bad(format_args!("{system} parameters"), error))
     }
 
+    /// Fails on any key in the section of `system`, which has no parameters.
+    pub fn check_none(&self, system: &str) -> Result<()> {
+        #[derive(serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct NoParameters {}
+        self.section::<NoParameters>(system).map(drop)
+    }
+
     pub(crate) fn sections(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }

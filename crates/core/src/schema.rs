@@ -27,6 +27,9 @@ impl TableSchema {
             .map(|(info, source)| {
                 let source = match *source {
                     Source::Event => Source::Event,
+                    Source::List { lengths, ref items } => {
+                        Source::List { lengths, items: items.clone() }
+                    }
                     Source::Constant(value) => Source::Constant(value),
                     Source::Stored(column) => Source::Stored(column),
                     Source::Text { key, texts } => Source::Text { key, texts },
@@ -58,6 +61,7 @@ impl TableSchema {
             Source::Stored(key) | Source::Lookup { key, .. } | Source::Text { key, .. } => {
                 key == stored
             }
+            Source::List { lengths, ref items } => lengths == stored || items.contains(&stored),
             Source::Bytes { lengths, values } => [lengths, values].contains(&stored),
         })
     }
@@ -88,6 +92,7 @@ pub(crate) fn data_type(element: ElementType) -> DataType {
         ElementType::F32 => DataType::Float32,
         ElementType::F64 => DataType::Float64,
         ElementType::Binary => DataType::Binary,
+        ElementType::List => DataType::new_list(DataType::UInt32, false),
         ElementType::Text => DataType::Utf8,
     }
 }

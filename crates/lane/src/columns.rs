@@ -19,17 +19,19 @@ macro_rules! elements {
             Binary,
             /// UTF-8 text.
             Text,
+            /// A list of `u32`.
+            List,
         }
 
         impl ElementType {
-            /// Bytes per value, or per byte of a value.
+            /// Bytes per value, or per item of a value.
             pub fn size(self) -> usize {
-                match self { $(Self::$variant => size_of::<$type>(),)* Self::Binary | Self::Text => 1 }
+                match self { $(Self::$variant => size_of::<$type>(),)* Self::Binary | Self::Text => 1, Self::List => 4 }
             }
 
             /// The type's name in the table reference.
             pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => stringify!($type),)* Self::Binary => "binary", Self::Text => "text" }
+                match self { $(Self::$variant => stringify!($type),)* Self::Binary => "binary", Self::Text => "text", Self::List => "list of u32" }
             }
         }
 

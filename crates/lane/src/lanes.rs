@@ -96,8 +96,14 @@ pub trait Lanes: Copy {
     fn store<T: Integer>(self, column: &[Cell<T>], at: usize, values: Self::Int);
     /// Writes the rows from `at` on.
     fn store_float(self, column: &[Cell<f32>], at: usize, values: Self::Float);
+    /// A bit for each lane that is set, the first lane's lowest.
+    fn bits(self, mask: Self::Mask) -> u32;
+
     /// How many lanes are set.
-    fn count(self, mask: Self::Mask) -> u32;
+    #[inline(always)]
+    fn count(self, mask: Self::Mask) -> u32 {
+        self.bits(mask).count_ones()
+    }
 
     /// The rows from `at` on.
     #[inline(always)]
@@ -114,7 +120,7 @@ pub trait Lanes: Copy {
     /// Whether any lane is set.
     #[inline(always)]
     fn any(self, mask: Self::Mask) -> bool {
-        self.count(mask) != 0
+        self.bits(mask) != 0
     }
 
     /// `value` in every lane.
@@ -197,7 +203,7 @@ impl Lanes for Scalar {
         column[at].set(value);
     }
     #[inline(always)]
-    fn count(self, mask: bool) -> u32 {
+    fn bits(self, mask: bool) -> u32 {
         mask.into()
     }
 }

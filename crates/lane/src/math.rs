@@ -83,6 +83,35 @@ pub fn exp2<L: Lanes, const M: usize>(lanes: L, x: [L::Float; M]) -> [L::Float; 
     powers
 }
 
+/// `atan(x) / x` for `x` within ±1, to 2 parts in 10 million.
+#[inline(always)]
+pub fn atan_over<L: Lanes>(lanes: L, x: L::Float) -> L::Float {
+    /// The minimax fit, in powers of `x²`.
+    const FIT: [f32; 9] = [
+        1.0,
+        -0.33333093,
+        0.19993053,
+        -0.14207132,
+        0.106546685,
+        -0.075336576,
+        0.043039143,
+        -0.01628287,
+        0.0029035176,
+    ];
+    polynomial(lanes, FIT, [x * x])[0]
+}
+
+/// The azimuth of a point other than the origin, to 4e-7.
+#[inline(always)]
+pub fn atan2<L: Lanes>(lanes: L, y: L::Float, x: L::Float) -> L::Float {
+    use core::f32::consts::{FRAC_PI_2, PI};
+    let ratio = x.abs().at_most(y.abs()) / x.abs().at_least(y.abs());
+    let angle = ratio * atan_over(lanes, ratio);
+    let angle = select(y.abs().is_gt(x.abs()), -angle + FRAC_PI_2, angle);
+    let angle = select(x.is_lt(0.0), -angle + PI, angle);
+    select(y.is_lt(0.0), -angle, angle)
+}
+
 /// The nearest whole number, with halves rounded up. `x` must be between 0 and 2^30.
 #[inline(always)]
 pub fn round<L: Lanes>(lanes: L, x: L::Float) -> L::Int {
@@ -115,6 +144,17 @@ mod tests {
         }
         assert_eq!(log2(Scalar, [1.0, -3.0]), [0.0, -126.0]);
         assert_eq!(exp2(Scalar, [0.0, -1e9]), [1.0, f32::MIN_POSITIVE]);
+    }
+
+    #[test]
+    fn azimuths_are_as_accurate_as_stated() {
+        for step in -31_415..=31_415 {
+            let (y, x) = (step as f32 * 1e-4).sin_cos();
+            assert!(
+                (f64::from(atan2(Scalar, y, x)) - f64::from(y).atan2(x.into())).abs() < 4e-7,
+                "{y}, {x}"
+            );
+        }
     }
 
     #[test]

@@ -387,8 +387,8 @@ impl<R: Registers> Lanes for R {
     }
 
     #[inline(always)]
-    fn count(self, mask: Masks<R>) -> u32 {
-        mask.0.to_bitmask().count_ones()
+    fn bits(self, mask: Masks<R>) -> u32 {
+        mask.0.to_bitmask() as u32
     }
 }
 

@@ -30,6 +30,10 @@ impl<D> Readout<D> {
 
 /// A system that can make its own input.
 pub trait Simulated: System + 'static {
+    /// The name that chooses it for a simulation.
+    fn simulated_as(&self) -> &'static str {
+        self.name()
+    }
     /// The names and contents of its conditions files, for an ideal detector.
     fn ideal_conditions(&self) -> Vec<(&'static str, Vec<u8>)>;
     /// Adds the stages that respond to the particles, and requests their truth and [`Readout`].

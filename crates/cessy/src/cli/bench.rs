@@ -4,6 +4,7 @@ use super::options::JobOptions;
 use super::report;
 use std::io::Write;
 use std::num::NonZeroU32;
+use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -21,7 +22,17 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
+    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+        // With --json, standard output holds nothing else.
+        let verdict = if self.json {
+            self.job.validate(&mut std::io::stderr())?
+        } else {
+            self.job.validate(out)?
+        };
+        self.measure(out).map(|()| verdict)
+    }
+
+    fn measure(&self, out: &mut impl Write) -> anyhow::Result<()> {
         let job = self.job.prepare(self.keep_on_device)?;
         let progress = report::progress(self.events.get().into(), |totals| totals.events);
         let throughput = job.bench(self.events.get() as usize, progress)?;

@@ -14,7 +14,9 @@ use std::process::ExitCode;
 /// Reconstructs raw data of the CMS detector, on CPUs and NVIDIA GPUs
 #[derive(clap::Parser)]
 #[command(name = "cessy", version)]
-#[command(after_help = "Exit codes: 0 done, 1 a comparison failed, 2 unusable input or arguments.")]
+#[command(
+    after_help = "Exit codes: 0 done, 1 a comparison or validation failed, 2 unusable input or arguments."
+)]
 pub enum Command {
     /// Simulate, reconstruct and summarise; needs no file
     Demo(demo::Demo),
@@ -32,8 +34,8 @@ impl Command {
     pub fn execute(self, out: &mut impl Write) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(command) => command.execute(out)?,
-            Self::Run(command) => command.execute(out)?,
-            Self::Bench(command) => command.execute(out)?,
+            Self::Run(command) => return command.execute(out),
+            Self::Bench(command) => return command.execute(out),
             Self::Simulate(command) => command.execute(out)?,
             Self::Compare(command) => return command.execute(out),
         }

@@ -4,8 +4,10 @@ use super::report::note;
 use anyhow::Result;
 use cessy::{Backend, BatchSize, GpuDevice, Job, Parameters, PreparedJob, Request, SimdLevel};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 /// Parses one of `choices` by its name.
 pub fn one_of<T: Copy + Send + Sync + 'static>(
@@ -93,24 +95,43 @@ pub struct JobOptions {
     /// One parameter, such as pixel.charge_cut=3000; repeatable, and overrides --config
     #[arg(long, value_name = "SYSTEM.KEY=VALUE")]
     set: Vec<String>,
+    /// Also check the counts of a pixeltrack-standalone data folder, with that program's tolerances
+    #[arg(long, visible_alias = "validation")]
+    validate: bool,
     #[command(flatten)]
     processor: ProcessorOptions,
 }
 
 impl JobOptions {
-    pub fn prepare(self, keep_on_device: bool) -> Result<PreparedJob> {
-        let mut job = Job::new(self.inputs);
-        job.conditions = self.conditions;
+    /// Runs the validation if it was asked for, and gives the exit code.
+    pub fn validate(&self, out: &mut impl Write) -> Result<ExitCode> {
+        if !self.validate {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let validation = self.job(false)?.validate()?;
+        // The verdict is in the exit code, even if nobody reads the rest.
+        let _ = writeln!(out, "{validation}");
+        Ok(if validation.mismatches.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    pub fn prepare(&self, keep_on_device: bool) -> Result<PreparedJob> {
+        let job = self.job(keep_on_device)?.prepare()?;
+        job.notes().iter().for_each(note);
+        Ok(job)
+    }
+
+    fn job(&self, keep_on_device: bool) -> Result<Job> {
+        let mut job = Job::new(&self.inputs);
+        job.conditions = self.conditions.clone();
         job.parameters =
             self.config.as_deref().map_or(Ok(Parameters::default()), Parameters::from_file)?;
         self.set.iter().try_for_each(|assignment| job.parameters.set(assignment))?;
-        let trimmed = |names: Vec<String>| names.into_iter().map(|name| name.trim().to_owned());
+        let trimmed =
+            |names: &[String]| Vec::from_iter(names.iter().map(|name| name.trim().to_owned()));
         let request =
-            Request::default().tables(trimmed(self.tables)).columns(trimmed(self.columns));
+            Request::default().tables(trimmed(&self.tables)).columns(trimmed(&self.columns));
         job.request = request.keep_on_device(keep_on_device);
         self.processor.apply(&mut job)?;
-        let job = job.prepare()?;
-        job.notes().iter().for_each(note);
         Ok(job)
     }
 }

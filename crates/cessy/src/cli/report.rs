@@ -29,7 +29,7 @@ pub fn progress(end: u64, position: fn(&Totals) -> u64) -> impl FnMut(&Totals) +
 
 pub fn rows(out: &mut impl Write, totals: &Totals) -> io::Result<()> {
     for (table, &rows) in &totals.rows {
-        writeln!(out, "  {table:<18}{:>14} rows", HumanCount(rows).to_string())?;
+        writeln!(out, "  {table:<24}{:>14} rows", HumanCount(rows).to_string())?;
     }
     Ok(())
 }

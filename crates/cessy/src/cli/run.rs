@@ -5,14 +5,15 @@ use super::report;
 use cessy::{Compression, Destination, Format};
 use indicatif::HumanCount;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::Instant;
 
 #[derive(clap::Args)]
 pub struct Run {
     /// The folder for the tables
-    #[arg(long, short, value_name = "DIR")]
-    output: PathBuf,
+    #[arg(long, short, value_name = "DIR", required_unless_present = "validate")]
+    output: Option<PathBuf>,
     /// Replace the tables of an earlier run in that folder
     #[arg(long)]
     overwrite: bool,
@@ -27,11 +28,17 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
+    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+        let verdict = self.job.validate(out)?;
+        self.output.as_ref().map_or(Ok(()), |folder| self.write(folder, out))?;
+        Ok(verdict)
+    }
+
+    fn write(&self, folder: &Path, out: &mut impl Write) -> anyhow::Result<()> {
         let compressible = self.format == Format::Parquet || self.compression == Compression::None;
         anyhow::ensure!(compressible, "--compression only applies to --format parquet");
         let start = Instant::now();
-        let mut to = Destination::new(self.output);
+        let mut to = Destination::new(folder);
         (to.format, to.compression, to.overwrite) = (self.format, self.compression, self.overwrite);
         let job = self.job.prepare(false)?;
         let totals =

@@ -48,6 +48,8 @@ pub(crate) enum Source<V> {
     Text { key: usize, texts: &'static [&'static str] },
     /// A stored buffer, cut into pieces by the stored `u16` column `lengths`.
     Bytes { lengths: usize, values: usize },
+    /// The first values of the stored `u32` columns `items`, as many as the stored `u8` column `lengths` says.
+    List { lengths: usize, items: Vec<usize> },
 }
 
 type LookupValues = Arc<dyn Fn(&Store) -> Array<u32> + Send + Sync>;
@@ -122,6 +124,17 @@ impl TableDefinition {
     /// Likewise adds a `u32` column at the end that has one value.
     pub fn constant(&mut self, label: Label, value: u32) -> &mut Self {
         self.insert(self.sources.len(), label, ElementType::U32, Source::Constant(value))
+    }
+
+    /// Replaces the `u32` columns `items` by a list of each row's first few. The `u8` column `lengths`
+    /// says how many.
+    pub fn list(&mut self, label: Label, lengths: &str, items: &[&str]) -> &mut Self {
+        let source = Source::List {
+            lengths: self.stored(lengths, ElementType::U8).1,
+            items: items.iter().map(|item| self.stored(item, ElementType::U32).1).collect(),
+        };
+        self.sources.retain(|(info, _)| !items.contains(&info.name));
+        self.insert(self.sources.len(), label, ElementType::List, source)
     }
 
     /// Adds a binary column at the end. The product holds the bytes of all rows end to end, and

@@ -8,7 +8,6 @@ mod stages;
 
 use crate::physics::hit::{Digi, Rechit, UncalibratedHit};
 use cessy_core::{Graph, InputRow, Parameters, Ptx, Result, System, Table};
-use serde::Deserialize;
 use std::ops::RangeInclusive;
 
 const PTX: Ptx = Ptx { name: "hgcal", text: include_str!("../../kernels.ptx") };
@@ -16,11 +15,6 @@ const RECHITS: &str = "hgcal_rechits";
 
 /// The High-Granularity Calorimeter.
 pub struct Hgcal;
-
-/// All its constants are conditions, so any key is a mistake.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NoParameters {}
 
 impl System for Hgcal {
     fn name(&self) -> &'static str {
@@ -45,7 +39,7 @@ impl System for Hgcal {
     }
 
     fn register(&self, graph: &mut Graph, parameters: &Parameters) -> Result<()> {
-        let NoParameters {} = parameters.section(self.name())?;
+        parameters.check_none(self.name())?;
         graph.conditions(conditions::HgcalConditions::load);
         match (graph.input::<Digi>(), graph.input::<UncalibratedHit>()) {
             (_, true) => graph.stage(stages::HitStage),

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod conditions;
+mod counts;
 mod frame;
 mod hits;
 mod index;
@@ -12,6 +13,7 @@ mod unpack;
 
 pub use cluster::{Clusters, WordClusters};
 pub use conditions::{Constants, PixelConditions};
+pub use counts::Counts;
 pub use hits::Hits;
 pub use index::EventIndex;
 pub use parameters::{ChargeConversion, PixelParameters};
@@ -52,6 +54,7 @@ impl System for Pixel {
         graph.stage(hits::HitStage);
         graph.stage(tables::DigiStage);
         graph.stage(tables::ErrorStage);
+        graph.host_stage(counts::CountStage);
 
         let det_ids = |conditions: &PixelConditions| conditions.constants.det_ids.clone();
         let doc = "One row for each cluster that passes the charge cut, by module and then by the \

@@ -5,7 +5,7 @@
 mod ideal;
 mod response;
 
-use super::{Hgcal, NoParameters, file};
+use super::{Hgcal, file};
 use crate::physics::hit::{Digi, Rechit};
 use cessy_core::{Graph, InputRow, Output, Parameters, Request, Result, System, Table};
 use cessy_sim::{Simulated, compare_energies};
@@ -35,7 +35,7 @@ impl Simulated for Hgcal {
         seed: u64,
         parameters: &Parameters,
     ) -> Result<Request> {
-        let NoParameters {} = parameters.section(self.name())?;
+        parameters.check_none(self.name())?;
         graph.host_stage(response::ResponseStage { seed });
         let doc = "One row for each cell that a shower reached, by `det_id`.";
         let truth = graph.table::<Table<TrueHit>>("truth_hgcal_hits", doc).name;

@@ -36,10 +36,6 @@ cessy_lane::columns! {
     }
 }
 
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NoParameters {}
-
 const TRUTH_TABLE: &str = "truth_pixel_hits";
 
 impl Simulated for Pixel {
@@ -54,7 +50,7 @@ impl Simulated for Pixel {
         seed: u64,
         parameters: &Parameters,
     ) -> Result<Request> {
-        parameters.section::<NoParameters>(self.name())?;
+        parameters.check_none(self.name())?;
         graph.host_stage(response::ResponseStage::new(seed));
         let doc =
             "One row for each crossing of a sensor, by particle and then from the inside out.";

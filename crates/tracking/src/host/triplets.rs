@@ -1,0 +1,234 @@
+//! Points to triplets, which is most of the work. Each processor has its own way.
+
+use super::limits::Limit;
+use super::processor::{Offsets, Processor};
+use crate::kernels::points::{Search, Side};
+use crate::kernels::triplets::{ListDoublets, MatchDoublets};
+use crate::physics::triplet::{Triplet, TripletCuts, is_straight};
+use cessy_core::{Array, Cpu, Device, Gpu, Host, RawEvents, Result};
+use cessy_lane::{In, Lane, Lanes, cells, dispatch};
+
+/// The CPU counts the doublets of a larger event first, so that it refuses one quickly.
+const SUSPECT_HITS: usize = 100_000;
+/// Room for a register's spare lanes at the end of a list.
+const SPARE: usize = 16;
+
+/// The triplets of a batch.
+pub(super) struct Found<M> {
+    pub triplets: Array<Triplet, M>,
+    /// By middle point.
+    pub offsets: Offsets<M>,
+    /// How many doublets each event has.
+    pub doublets: Vec<u32>,
+}
+
+pub(super) trait FindTriplets: Processor {
+    fn find_triplets(
+        &self,
+        raw: &RawEvents,
+        search: Search,
+        cuts: TripletCuts,
+        hit_starts: &Array<u32, Self::Memory>,
+    ) -> Result<Found<Self::Memory>>;
+}
+
+impl FindTriplets for Gpu {
+    fn find_triplets(
+        &self,
+        raw: &RawEvents,
+        search: Search,
+        cuts: TripletCuts,
+        hit_starts: &Array<u32, Device>,
+    ) -> Result<Found<Device>> {
+        let points = search.points.x.len();
+        let mut counts = [self.array(points)?, self.array(points)?];
+        let list = |counts: &mut [Array<u32, Device>; 2],
+                    sides: Option<&[Offsets<Device>; 2]>,
+                    [inwards, outwards]: [usize; 2]| {
+            let mut lists = [self.array(inwards)?, self.array(outwards)?];
+            let starts = sides
+                .map_or([In::EMPTY; 2], |sides| sides.each_ref().map(|side| side.starts.read()));
+            let (counts, doublets) =
+                (counts.each_mut().map(Array::write), lists.each_mut().map(Array::write));
+            self.each(points, ListDoublets { search, counts, starts, doublets }).map(|()| lists)
+        };
+        list(&mut counts, None, [0; 2])?;
+        let sides = [self.offsets(&counts[0], hit_starts)?, self.offsets(&counts[1], hit_starts)?];
+        let [inwards, outwards] =
+            [self.sizes(&sides[0].event_starts)?, self.sizes(&sides[1].event_starts)?];
+        let doublets =
+            Vec::from_iter(inwards.iter().zip(&outwards).map(|(a, b)| a.saturating_add(*b)));
+        let (total, outwards) =
+            (Limit::DOUBLETS.total(raw, &doublets)?, Limit::DOUBLETS.total(raw, &outwards)?);
+        let doublet_starts = sides.each_ref().map(|side| side.starts.read());
+        let lists = list(&mut counts, Some(&sides), [total - outwards, outwards])?;
+
+        let (mut matches, mut counts) = (self.array(outwards)?, self.zeros(points)?);
+        let mut pair_up = |counts: &mut Array<u32, Device>,
+                           starts: Option<&Array<u32, Device>>,
+                           rows|
+         -> Result<_> {
+            let mut triplets = self.array(rows)?;
+            let pass = MatchDoublets {
+                search,
+                cuts,
+                doublet_starts,
+                doublets: lists.each_ref().map(Array::read),
+                matches: matches.write(),
+                counts: counts.write(),
+                starts: starts.map_or(In::EMPTY, Array::read),
+                triplets: triplets.write(),
+            };
+            self.each(outwards, pass).map(|()| triplets)
+        };
+        pair_up(&mut counts, None, 0)?;
+        let offsets = self.offsets(&counts, hit_starts)?;
+        let rows = Limit::TRIPLETS.total(raw, &self.sizes(&offsets.event_starts)?)?;
+        Ok(Found {
+            triplets: pair_up(&mut counts, Some(&offsets.starts), rows)?,
+            offsets,
+            doublets,
+        })
+    }
+}
+
+/// The doublets of one point at a time, which stay in the nearest cache.
+#[derive(Default)]
+struct Scratch {
+    /// The other points, by side.
+    others: [Vec<u32>; 2],
+    /// The r and z of the inner points, less the middle one's.
+    inner_ways: [Vec<f32>; 2],
+    /// An outer point, a place in the inner list, and a bit for each aligned point from there on.
+    aligned: Vec<(u32, u32, u32)>,
+    triplets: Vec<Triplet>,
+}
+
+impl FindTriplets for Cpu {
+    fn find_triplets(
+        &self,
+        raw: &RawEvents,
+        search: Search,
+        cuts: TripletCuts,
+        hit_starts: &Array<u32>,
+    ) -> Result<Found<Host>> {
+        let (mut starts, mut doublets) =
+            (self.zeros::<u32>(search.points.x.len() + 1)?, Vec::new());
+        self.with_scratch(|scratch: &mut Scratch| {
+            scratch.triplets.clear();
+            for (event, &[first, end]) in hit_starts.array_windows().enumerate() {
+                let points = first as usize..end as usize;
+                scratch.others.iter_mut().for_each(|list| list.resize(list.len().max(points.len() + SPARE), 0));
+                scratch.inner_ways.iter_mut().for_each(|list| list.resize(list.len().max(points.len() + SPARE), 0.0));
+                let (mut count, earlier) = (0, scratch.triplets.len());
+                let rounds = [false, true].into_iter().skip((points.len() < SUSPECT_HITS).into());
+                for is_matching in rounds {
+                    count = dispatch!(self.simd(), lanes => {
+                        let (search, mut count) = (search, 0);
+                        for middle in points.clone() {
+                            let [inwards, outwards] = scratch.list_doublets(lanes, &search, middle);
+                            count += inwards + outwards;
+                            if is_matching && outwards > 0 {
+                                scratch.match_doublets(lanes, &search, &cuts, middle, [inwards, outwards]);
+                            }
+                            starts[middle + 1] = scratch.triplets.len() as u32;
+                            Limit::DOUBLETS.check(raw, event, count)?;
+                            Limit::TRIPLETS.check(raw, event, scratch.triplets.len() - earlier)?;
+                        }
+                        Result::<usize>::Ok(count)
+                    })?;
+                }
+                doublets.push(count as u32);
+                Limit::fit_batch(scratch.triplets.len())?;
+            }
+            let triplets = Cpu::copy(self, &scratch.triplets)?;
+            Ok(Found { triplets, offsets: self.by_event(starts, hit_starts)?, doublets })
+        })
+    }
+}
+
+impl Scratch {
+    /// Fills `others`, and gives the lengths.
+    #[inline(always)]
+    fn list_doublets<L: Lanes>(&mut self, lanes: L, search: &Search, middle: usize) -> [usize; 2] {
+        let [inner, outer] = &mut self.others;
+        match list(lanes, search, middle, Side::Inwards, inner) {
+            0 => [0, 0],
+            inwards => [inwards, list(lanes, search, middle, Side::Outwards, outer)],
+        }
+    }
+
+    /// Few pairs are aligned, so it notes those without a branch and looks at them afterwards.
+    #[inline(always)]
+    fn match_doublets<L: Lanes>(
+        &mut self,
+        lanes: L,
+        search: &Search,
+        cuts: &TripletCuts,
+        middle: usize,
+        [inwards, outwards]: [usize; 2],
+    ) {
+        let ([inner, outer], [r, z]) = (&self.others, &mut self.inner_ways);
+        for (i, &point) in inner[..inwards].iter().enumerate() {
+            [r[i], z[i]] = search.way(middle, point as usize);
+        }
+        // NaN is aligned with nothing.
+        r[inwards..inwards + L::WIDTH].fill(f32::NAN);
+        let (limit, steps) =
+            (cuts.kink_limit(search.points.layer[middle]), inwards.div_ceil(L::WIDTH));
+        if self.aligned.len() <= steps * outwards {
+            self.aligned.resize(steps * outwards + 1, Default::default());
+        }
+        let (aligned, mut count) = (&mut self.aligned[..], 0);
+        let (r, z) = (&r[..steps * L::WIDTH], &z[..steps * L::WIDTH]);
+        for &point in &outer[..outwards] {
+            let [outer_r, outer_z] = search.way(middle, point as usize);
+            let outer_way = [lanes.float(outer_r), lanes.float(outer_z)];
+            for (step, (r, z)) in r.chunks_exact(L::WIDTH).zip(z.chunks_exact(L::WIDTH)).enumerate()
+            {
+                let bits = lanes.bits(is_straight(
+                    [lanes.load_float(r, 0), lanes.load_float(z, 0)],
+                    outer_way,
+                    limit,
+                ));
+                aligned[count] = (point, (step * L::WIDTH) as u32, bits);
+                count += usize::from(bits != 0);
+            }
+        }
+        for &(outer, first, mut bits) in &aligned[..count] {
+            while bits != 0 {
+                let triplet = Triplet {
+                    inner: inner[(first + bits.trailing_zeros()) as usize],
+                    middle: middle as u32,
+                    outer,
+                };
+                bits &= bits - 1;
+                let len = self.triplets.len() + usize::from(search.is_from_beam(cuts, triplet));
+                self.triplets.push(triplet);
+                self.triplets.truncate(len);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn list<L: Lanes>(
+    lanes: L,
+    search: &Search,
+    middle: usize,
+    side: Side,
+    others: &mut [u32],
+) -> usize {
+    let (others, mut len) = (cells(others), 0);
+    search.doublets(
+        lanes,
+        middle,
+        side,
+        #[inline(always)]
+        |at, passes| {
+            lanes.store(others, len, lanes.counting(at as i32).compress(passes));
+            len += lanes.count(passes) as usize;
+        },
+    );
+    len
+}

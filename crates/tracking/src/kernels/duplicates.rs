@@ -1,0 +1,128 @@
+//! Choosing among candidates that share hits. An item is a candidate.
+
+use super::candidates::NO_POINT;
+use super::points::PointColumns;
+use super::{Atomics, Lists, Pass};
+use crate::physics::doublet::MAX_HITS;
+use cessy_lane::{In, Out, Reading};
+
+/// The rounds of [`Rule::Nearest`]: one for each step outwards at which a doublet can start.
+pub const ROUNDS: u32 = 5;
+
+/// Lists the candidates that are still in by their points. An entry is a place in `candidates`.
+#[repr(C)]
+#[expect(missing_docs)]
+pub struct ListByPoint<'a> {
+    pub candidates: In<'a, u32>,
+    /// Empty if all are.
+    pub is_in: In<'a, u32>,
+    pub lists: Lists<Out<'a, u32>>,
+}
+
+impl Pass for ListByPoint<'_> {
+    const NAME: &'static str = "tracking_list_by_point";
+
+    #[inline(always)]
+    fn item(&self, atomics: &impl Atomics, index: usize) {
+        if self.is_in.get(index) != Some(&0) {
+            for entry in index * MAX_HITS..index * MAX_HITS + length(&self.candidates, index) {
+                self.lists.push(atomics, self.candidates[entry], entry);
+            }
+        }
+    }
+}
+
+/// A candidate's number of points.
+#[inline(always)]
+pub fn length(candidates: &[u32], index: usize) -> usize {
+    let points = &candidates[index * MAX_HITS..][..MAX_HITS];
+    3 + usize::from(points[3] != NO_POINT)
+        + usize::from(points[4] != NO_POINT)
+        + usize::from(points[5] != NO_POINT)
+}
+
+/// Who wins a comparison.
+#[derive(Clone, Copy)]
+#[repr(C, u32)]
+pub enum Rule {
+    /// Before the fit: of those that share a doublet, the longest.
+    Longest,
+    /// Of those that share a doublet of this round, the one nearest to the beam.
+    Nearest(u32),
+    /// Of those that share a hit, the longest, and of triplets the one nearest to the beam.
+    SharedHit,
+}
+
+/// Takes out each candidate that loses to another that is still in.
+#[repr(C)]
+#[expect(missing_docs)]
+pub struct Compete<'a> {
+    pub rule: Rule,
+    pub points: PointColumns<Reading<'a>>,
+    pub candidates: In<'a, u32>,
+    pub lists: Lists<In<'a, u32>>,
+    pub tips: In<'a, f32>,
+    /// Empty if all are.
+    pub is_in: In<'a, u32>,
+    pub stays_in: Out<'a, u32>,
+}
+
+impl Compete<'_> {
+    /// Ties go to the lower hit numbers.
+    #[inline(always)]
+    fn is_nearer(&self, other: usize, own: usize) -> bool {
+        let (other_tip, own_tip) = (self.tips[other].abs(), self.tips[own].abs());
+        if other_tip != own_tip {
+            return other_tip < own_tip;
+        }
+        let row = |candidate: usize, i: usize| {
+            self.points.row.get(self.candidates[candidate * MAX_HITS + i] as usize)
+        };
+        (0..MAX_HITS)
+            .map(|i| (row(other, i), row(own, i)))
+            .find(|(a, b)| a != b)
+            .is_some_and(|(a, b)| a < b)
+    }
+
+    #[inline(always)]
+    fn loses_at(&self, own: usize, length: usize, position: usize) -> bool {
+        let entry = own * MAX_HITS + position;
+        let (point, is_last) = (self.candidates[entry], position + 1 == length);
+        let layer = u32::from(self.points.layer[point as usize]);
+        let step = if layer < 4 { layer } else { 3 + (layer - 4) % 3 };
+        match self.rule {
+            Rule::Longest if is_last => return false,
+            Rule::Nearest(round) if is_last || step != round => return false,
+            _ => {}
+        }
+        self.lists.any(point, |other_entry| {
+            let other = other_entry / MAX_HITS;
+            let shares_doublet = || {
+                other_entry % MAX_HITS + 1 < MAX_HITS
+                    && self.candidates[other_entry + 1] == self.candidates[entry + 1]
+            };
+            let is_longer =
+                || length < MAX_HITS && self.candidates[other * MAX_HITS + length] != NO_POINT;
+            other != own
+                && self.is_in.get(other) != Some(&0)
+                && match self.rule {
+                    Rule::Longest => shares_doublet() && is_longer(),
+                    Rule::Nearest(_) => shares_doublet() && self.is_nearer(other, own),
+                    Rule::SharedHit => is_longer() || length == 3 && self.is_nearer(other, own),
+                }
+        })
+    }
+}
+
+impl Pass for Compete<'_> {
+    const NAME: &'static str = "tracking_compete";
+
+    #[inline(always)]
+    fn item(&self, _: &impl Atomics, own: usize) {
+        let stays_in = self.is_in.get(own) != Some(&0) && {
+            let length = length(&self.candidates, own);
+            !(0..length).any(|position| self.loses_at(own, length, position))
+        };
+        self.stays_in[own].set(stays_in.into());
+    }
+}
