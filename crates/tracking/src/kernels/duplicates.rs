@@ -68,7 +68,7 @@ pub struct Compete<'a> {
 }
 
 impl Compete<'_> {
-    /// Ties go to the lower hit numbers.
+    /// Ties go to the higher hit numbers.
     #[inline(always)]
     fn is_nearer(&self, other: usize, own: usize) -> bool {
         let (other_tip, own_tip) = (self.tips[other].abs(), self.tips[own].abs());
@@ -81,7 +81,7 @@ impl Compete<'_> {
         (0..MAX_HITS)
             .map(|i| (row(other, i), row(own, i)))
             .find(|(a, b)| a != b)
-            .is_some_and(|(a, b)| a < b)
+            .is_some_and(|(a, b)| a > b)
     }
 
     #[inline(always)]
