@@ -185,6 +185,38 @@ fn bench_counts_every_timed_event() {
 }
 
 #[test]
+fn validation_has_the_tolerances_of_pixeltrack_standalone() {
+    let shell = Shell::new();
+    shell.refuses("run data --validate", "digicluster.bin");
+    shell.ok("run data -o out --tables pixel_counts,pixel_track_counts,pixel_vertices");
+    let column = |table: &str, name: &str| {
+        let table = shell.whole_table(&format!("out/{table}.parquet"));
+        table[name].to_data().buffer::<u32>(0).to_vec()
+    };
+    let write = |name: &str, counts: Vec<u32>| {
+        let bytes = Vec::from_iter(counts.into_iter().flat_map(u32::to_le_bytes));
+        fs::write(shell.path("data").join(name), bytes).unwrap();
+    };
+    let hits = ["modules", "words", "clusters"].map(|name| column("pixel_counts", name));
+    write("digicluster.bin", (0..5).flat_map(|event| hits.each_ref().map(|c| c[event])).collect());
+    let (candidates, events) =
+        (column("pixel_track_counts", "candidates"), column("pixel_vertices", "event"));
+    let write_more = |percent: u32, vertices: u32| {
+        write("tracks.bin", candidates.iter().map(|n| n * (100 + percent) / 100).collect());
+        let count = |event| events.iter().filter(|&&other| other == event).count() as u32;
+        write("vertices.bin", (0..5).map(|event| count(event) + vertices).collect());
+    };
+    write_more(1, 1);
+    assert!(shell.ok("run data --validate").contains("All 5 events passed"));
+    write_more(3, 0);
+    assert!(shell.expect(1, "run data --validate").0.contains("tracks.bin: event 0 has"));
+    write_more(0, 2);
+    assert!(shell.expect(1, "bench data --events 1 --validate").0.contains("vertices, expected"));
+    write("vertices.bin", vec![1]);
+    shell.refuses("run data --validate", "vertices.bin: it has 4 bytes");
+}
+
+#[test]
 fn the_seed_alone_decides_the_simulation() {
     let shell = Shell::new();
     shell.ok("simulate --output same --events 5 --collisions 5 --systems pixel --threads 3");
@@ -228,6 +260,7 @@ fn the_demo_finds_the_true_hits() {
         Vec::from_iter(verdict.split([' ', '%']).filter_map(|word| word.parse::<f32>().ok()))
     };
     assert!(matches!(numbers("pixel: ")[..], [(99.0..), _, ..12.0, ..25.0]), "{out}");
+    assert!(matches!(numbers("tracking: ")[..], [(95.0..), _, ..3.0, ..80.0]), "{out}");
     assert!(matches!(numbers("strip: ")[..], [(98.0..), _, ..0.25]), "{out}");
     assert!(matches!(numbers("ecal: ")[..], [(98.0..), _, _, ..5.0]), "{out}");
     assert!(matches!(numbers("hgcal: ")[..], [100.0, _, _, ..2.0]), "{out}");

@@ -14,13 +14,16 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
-type Columns = BTreeMap<String, Vec<f64>>;
+pub type Columns = BTreeMap<String, Vec<f64>>;
 
-fn read(path: &Path) -> Result<Columns, Failed> {
+pub fn read(path: &Path) -> Result<Columns, Failed> {
     let mut columns = Columns::new();
     for rows in cessy::io::read_table(path)? {
         let rows = rows?;
         for (field, values) in rows.schema().fields().iter().zip(rows.columns()) {
+            if field.data_type().is_nested() {
+                continue;
+            }
             let values = arrow_cast::cast(values, &DataType::Float64)?;
             columns
                 .entry(field.name().clone())

@@ -3,6 +3,7 @@
 //! The cases are reported as ignored without it, and so are those for a GPU that is not there.
 
 mod ecal;
+mod tracking;
 
 use cessy::io::Comparison;
 use cessy::{Backend, Destination, GpuDevice, Job, Request, SimdLevel};
@@ -100,6 +101,9 @@ fn check(
     };
     let (ours, scalar) = (run(backend)?, run(Backend::Cpu(SimdLevel::available()[0]))?);
     let mut reports = Comparison::default().folders(ours.path(), scalar.path())?;
+    if case == "opendata" {
+        tracking::check(ours.path(), system)?;
+    }
     if name == "ecal" {
         ecal::check(ours.path(), &system.join(case))?;
     }

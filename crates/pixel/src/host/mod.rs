@@ -64,6 +64,7 @@ impl System for Pixel {
         graph.table::<Table<Digi>>("pixel_digis", doc).lookup(DET_ID, "module", det_ids);
         let doc = "One row for each fault in the raw data, in readout order.";
         graph.table::<Table<DataError>>("pixel_errors", doc);
+        graph.table::<Table<Counts>>("pixel_counts", "One row for each event.");
         Ok(())
     }
 }

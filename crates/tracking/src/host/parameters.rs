@@ -84,7 +84,7 @@ impl Default for TrackingParameters {
             cluster_size_cuts: true,
             max_kink_barrel: 0.002 / 0.9,
             max_kink_forward: 0.003 / 0.9,
-            max_curvature: 0.032840722,
+            max_curvature: 0.03284072,
             max_dca_inner: 0.15,
             max_dca_outer: 0.25,
             fishbone: true,

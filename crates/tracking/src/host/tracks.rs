@@ -66,6 +66,7 @@ struct Batch<'a, P: Processor> {
 
 type Inputs<'a, M> = (&'a RawEvents, &'a Hits<M>, &'a TrackingConditions<M>);
 type Numbers<P> = Array<u32, <P as Processor>::Memory>;
+type Fits<P> = Columns<Track, <P as Processor>::Memory>;
 type Outputs<M> = (Fitted<M>, Option<Table<Counts, M>>);
 
 fn find_tracks<P: FindTriplets>(
@@ -166,7 +167,7 @@ impl<P: Processor> Batch<'_, P> {
     }
 
     /// Fits the candidates, and gives 1 for each that passes the cuts and is no duplicate.
-    fn choose(&self, candidates: &Numbers<P>) -> Result<(Columns<Track, P::Memory>, Numbers<P>)> {
+    fn choose(&self, candidates: &Numbers<P>) -> Result<(Fits<P>, Numbers<P>)> {
         let (processor, len, cuts) =
             (self.processor, candidates.len() / MAX_HITS, &self.conditions.cuts);
         let list = |is_in: &Numbers<P>| {

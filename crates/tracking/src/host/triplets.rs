@@ -8,8 +8,9 @@ use crate::physics::triplet::{Triplet, TripletCuts, is_straight};
 use cessy_core::{Array, Cpu, Device, Gpu, Host, RawEvents, Result};
 use cessy_lane::{In, Lane, Lanes, cells, dispatch};
 
-/// The CPU counts the doublets of a larger event first, so that it refuses one quickly.
-const SUSPECT_HITS: usize = 100_000;
+/// After trying this many pairs of doublets in an event, the CPU counts the remaining doublets before
+/// it goes on, so that it refuses an event quickly.
+const SUSPECT_PAIRS: usize = 1 << 28;
 /// Room for a register's spare lanes at the end of a list.
 const SPARE: usize = 16;
 
@@ -121,21 +122,26 @@ impl FindTriplets for Cpu {
                 scratch.others.iter_mut().for_each(|list| list.resize(list.len().max(points.len() + SPARE), 0));
                 scratch.inner_ways.iter_mut().for_each(|list| list.resize(list.len().max(points.len() + SPARE), 0.0));
                 let (mut count, earlier) = (0, scratch.triplets.len());
-                let rounds = [false, true].into_iter().skip((points.len() < SUSPECT_HITS).into());
-                for is_matching in rounds {
-                    count = dispatch!(self.simd(), lanes => {
-                        let (search, mut count) = (search, 0);
-                        for middle in points.clone() {
+                let mut rest = points.clone();
+                for max_pairs in [SUSPECT_PAIRS, usize::MAX] {
+                    (count, rest) = dispatch!(self.simd(), lanes => {
+                        let (search, mut count, mut rest, mut pairs) = (search, count, rest.clone(), 0);
+                        while pairs < max_pairs && let Some(middle) = rest.next() {
                             let [inwards, outwards] = scratch.list_doublets(lanes, &search, middle);
-                            count += inwards + outwards;
-                            if is_matching && outwards > 0 {
+                            (count, pairs) = (count + inwards + outwards, pairs + inwards * outwards);
+                            if outwards > 0 {
                                 scratch.match_doublets(lanes, &search, &cuts, middle, [inwards, outwards]);
                             }
                             starts[middle + 1] = scratch.triplets.len() as u32;
                             Limit::DOUBLETS.check(raw, event, count)?;
                             Limit::TRIPLETS.check(raw, event, scratch.triplets.len() - earlier)?;
                         }
-                        Result::<usize>::Ok(count)
+                        let mut total = count;
+                        for middle in rest.clone() {
+                            total += scratch.list_doublets(lanes, &search, middle).iter().sum::<usize>();
+                            Limit::DOUBLETS.check(raw, event, total)?;
+                        }
+                        Result::<_>::Ok((count, rest))
                     })?;
                 }
                 doublets.push(count as u32);

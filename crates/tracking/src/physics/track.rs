@@ -87,7 +87,7 @@ impl QualityCuts {
         [pt, tip, zip, chi2]: [L::Float; 4],
     ) -> L::Mask {
         /// The limit of three times chi2 rises with pt, up to 10 GeV.
-        const CHI2_LIMIT: [f32; 4] = [0.68177776, 0.74609577, -0.08035491, 0.00315399];
+        const CHI2_LIMIT: [f32; 4] = [0.6817778, 0.7460958, -0.08035491, 0.00315399];
         let [limit] = polynomial(lanes, CHI2_LIMIT, [pt.at_most(10.0)]);
         let min_pt = select(is_triplet, lanes.float(self.min_pt[0]), lanes.float(self.min_pt[1]));
         let max_tip =

@@ -15,8 +15,8 @@ use glam::{DMat3, DVec3, Mat3, Vec3};
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-/// The material of a layer, in radiation lengths.
-const LAYER_THICKNESS: f64 = 0.02;
+/// The material of the first layer and of each other, in radiation lengths: about what the track fit assumes.
+const LAYER_THICKNESS: [f64; 2] = [0.012, 0.02];
 /// The charge is left in steps of this length, each moved by the diffusion. In cm.
 const STEP: f64 = 0.0015;
 const DIFFUSION: f64 = 0.0005;
@@ -111,7 +111,8 @@ impl Detector<'_> {
                 self.cross_module(particle, index as u16, centre, crossing);
             }
         }
-        let material = LAYER_THICKNESS / crossing.direction.dot(normal).abs().max(0.1);
+        let material =
+            LAYER_THICKNESS[layer.min(1)] / crossing.direction.dot(normal).abs().max(0.1);
         crossing.scatter(material, &mut self.rng)
     }
 
