@@ -60,6 +60,7 @@ impl PreparedJob {
             },
         )?;
 
+        self.pipeline.take_timing();
         let (mut totals, start) = (Totals::new(&self.pipeline), Instant::now());
         self.pipeline.run(cycle(count), |output| {
             totals.add(&output);

@@ -1,24 +1,27 @@
 //! All inputs of a job, and what they allow it to make.
 
-use crate::{Error, Parameters, RawEvent, Result, systems};
-use cessy_core::{ConditionsSource, System};
+use crate::{Error, Parameters, RawEvent, Result};
+use cessy_core::{ConditionsSource, Graph, System};
 use cessy_io::{Input, RawReader, is_own_table};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
+type Systems = Vec<&'static dyn System>;
 
 #[derive(Clone)]
 pub(crate) struct Inputs {
-    inputs: Vec<Input>,
+    pub inputs: Vec<Input>,
     /// The tables that all of them start at.
-    given: Vec<&'static str>,
+    pub given: Vec<&'static str>,
+    systems: Systems,
 }
 
 impl Inputs {
-    pub fn open(paths: &[PathBuf]) -> Result<Self> {
-        let graph = crate::graph(&Parameters::default())?;
+    pub fn open(paths: &[PathBuf], systems: &[&'static dyn System]) -> Result<Self> {
+        let graph = Graph::of_systems(systems, &Parameters::default())?;
         let table = |name| graph.inputs().iter().copied().find(|table| table.name == name);
-        let choices = systems()
-            .map(|system| system.input_tables().iter().filter_map(|&n| table(n)).collect());
+        let choices =
+            systems.iter().map(|s| s.input_tables().iter().filter_map(|&n| table(n)).collect());
+        let choices = Vec::from_iter(choices);
         let inputs = paths.iter().map(|path| Input::open(path, &choices));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         for (a, b) in (1..inputs.len()).flat_map(|i| [(0, i), (i, 0)]) {
@@ -29,42 +32,34 @@ impl Inputs {
             }
         }
         let given = inputs.iter().take(1).flat_map(Input::tables).map(|(name, _)| name).collect();
-        Ok(Self { inputs, given })
+        Ok(Self { inputs, given, systems: systems.into() })
     }
 
     /// No files, for events that the caller holds.
     pub fn in_memory(given: Vec<&'static str>) -> Self {
-        Self { inputs: Vec::new(), given }
-    }
-
-    pub fn given(&self) -> &[&'static str] {
-        &self.given
+        Self { inputs: Vec::new(), given, systems: crate::systems().into() }
     }
 
     pub fn bytes(&self) -> Result<u64> {
         self.inputs.iter().map(Input::bytes).sum()
     }
 
-    pub fn events(&self) -> impl Iterator<Item = Result<Arc<RawEvent>>> + Send {
-        self.inputs.iter().flat_map(Input::events)
-    }
-
     /// Says which files give nothing to a job that makes `tables`.
     pub fn notes(&self, tables: &[&str]) -> Vec<String> {
         let passed_over = self.inputs.iter().flat_map(Input::passed_over);
-        let earlier = |path: &PathBuf| {
-            format!("{} is not read: input starts at {}", path.display(), self.given.join(", "))
+        let other = |(path, instead): &(PathBuf, PathBuf)| {
+            format!("{} is not read: input starts at {}", path.display(), instead.display())
         };
         let is_idle =
-            |system: &&dyn System| !tables.iter().any(|table| table.starts_with(system.name()));
-        let idle = systems().into_iter().filter(is_idle).flat_map(|system| system.input_tables());
+            |system: &&&dyn System| !tables.iter().any(|table| table.starts_with(system.name()));
+        let idle = self.systems.iter().filter(is_idle).flat_map(|system| system.input_tables());
         let unused = idle.filter(|table| self.given.contains(table));
         let unused = unused.map(|table| {
             format!(
                 "{table} is not used: it has no conditions, or none of its tables was asked for"
             )
         });
-        passed_over.map(earlier).chain(unused).collect()
+        passed_over.map(other).chain(unused).collect()
     }
 
     pub fn folders_for_conditions(&self) -> Vec<PathBuf> {
@@ -78,12 +73,13 @@ impl Inputs {
     }
 
     /// Fails if replacing the file at `path` would lose input.
-    pub fn check_replaceable(&self, path: &Path) -> Result<()> {
+    pub fn check_replaceable(&self, path: &Path, takes_all_events: bool) -> Result<()> {
         let Ok(target) = path.canonicalize() else { return Ok(()) };
         let is_target = |file: &Path| file.canonicalize().is_ok_and(|file| file == target);
         let is_lost = |input: &Input| {
             // Our own `events` table is written again with all that it held.
-            input.events_file().is_some_and(|file| is_target(file) && !is_own_table(file))
+            let is_rewritten = |file| takes_all_events && is_own_table(file);
+            input.events_file().is_some_and(|file| is_target(file) && !is_rewritten(file))
                 || input.tables().any(|(_, file)| is_target(file))
         };
         match self.inputs.iter().any(is_lost) {
@@ -96,43 +92,65 @@ impl Inputs {
         system.input_tables().iter().any(|table| self.given.contains(table))
     }
 
-    /// The default tables of the systems that have both conditions and input.
-    pub fn default_tables(&self, conditions: &ConditionsSource) -> Result<Vec<&'static str>> {
-        let has_raw = self.inputs.iter().all(|input| input.raw_file().is_some());
-        let could_have_input = |system: &&dyn System| {
-            self.has_table_of(*system) || has_raw && !system.feds().is_empty()
-        };
-        let candidates = Vec::from_iter(systems().into_iter().filter(could_have_input));
+    /// The default tables of the systems that have their conditions and input, and a note for each that
+    /// only has input.
+    pub fn default_tables(
+        &self,
+        conditions: &ConditionsSource,
+    ) -> Result<(Vec<&'static str>, Vec<String>)> {
+        let layers = conditions.layers()?;
+        let has_raw = self.inputs.iter().all(|input| !input.raw_files().is_empty());
+        let systems = self.systems.iter().copied();
+        let (builders, detectors): (Systems, Systems) =
+            systems.partition(|s| s.feds().is_empty() && s.input_tables().is_empty());
+        let could_have_input =
+            |s: &&dyn System| self.has_table_of(*s) || has_raw && !s.feds().is_empty();
+        let (mut covered, uncovered): (Systems, Systems) =
+            detectors.into_iter().filter(could_have_input).partition(|&s| layers.covers(s));
+        let senders = self.senders(&covered, &uncovered)?;
+        let sent = |system: &&dyn System| senders.iter().any(|s| s.name() == system.name());
+        let stranded = Vec::from_iter(uncovered.iter().copied().filter(sent));
+        if covered.iter().any(sent) {
+            covered.retain(sent);
+        } else if covered.is_empty() || !stranded.is_empty() {
+            return Err(conditions
+                .none_for(if stranded.is_empty() { &uncovered } else { &stranded })
+                .into());
+        }
+
         let mut tables = Vec::new();
-        for system in self.with_input(conditions.systems_covered(&candidates)?)? {
+        for system in covered.into_iter().chain(builders.into_iter().filter(|&s| layers.covers(s)))
+        {
             let exists = |table: &&&str| {
                 !self.has_table_of(system) || !system.raw_only_tables().contains(table)
             };
             tables.extend(system.default_tables().iter().filter(exists));
         }
-        Ok(tables)
+        let notes = stranded.into_iter().filter(|&system| !self.has_table_of(system));
+        let note = |s: &dyn System| format!("{} data is not used: it has no conditions", s.name());
+        Ok((tables, notes.map(note).collect()))
     }
 
-    /// Those of `systems` that have a table or sent data, reading only until all have. All of them if
-    /// none did, or if an input is a pipe, which cannot be read twice.
-    fn with_input<'a>(&self, mut systems: Vec<&'a dyn System>) -> Result<Vec<&'a dyn System>> {
-        let files = Vec::from_iter(self.inputs.iter().filter_map(Input::raw_file));
-        if systems.len() == 1 || files.is_empty() || !files.iter().all(|file| file.is_file()) {
-            return Ok(systems);
+    /// The systems that have a table or sent data, reading only until all those `covered` have. A pipe
+    /// cannot be read twice, so with one they all count.
+    fn senders(&self, covered: &Systems, others: &Systems) -> Result<Systems> {
+        let files = Vec::from_iter(self.inputs.iter().flat_map(Input::raw_files));
+        if !files.iter().all(|file| file.is_file()) || self.inputs.is_empty() {
+            return Ok(covered.clone());
         }
-        let mut silent = systems.clone();
-        silent.retain(|system| !self.has_table_of(*system));
+        let all = covered.iter().chain(others).copied();
+        let (mut senders, mut silent): (Systems, Systems) =
+            all.partition(|&s| self.has_table_of(s));
         for file in files {
-            let mut events = RawReader::open(file)?;
-            while !silent.is_empty()
-                && let Some(event) = events.next().transpose()?
-            {
-                silent.retain(|system| !event.has_fragments(&system.feds()));
+            // The job itself reports a file that breaks off.
+            for event in RawReader::open(file)?.map_while(Result::ok) {
+                let event: &RawEvent = &event;
+                senders.extend(silent.extract_if(.., |system| event.has_fragments(&system.feds())));
+                if !silent.iter().any(|s| covered.iter().any(|other| other.name() == s.name())) {
+                    return Ok(senders);
+                }
             }
         }
-        if silent.len() < systems.len() {
-            systems.retain(|system| silent.iter().all(|other| other.name() != system.name()));
-        }
-        Ok(systems)
+        Ok(senders)
     }
 }

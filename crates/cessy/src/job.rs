@@ -1,24 +1,31 @@
 //! From files to tables.
 
 use crate::inputs::Inputs;
+use crate::stream::EventStream;
 use crate::{
-    Backend, BatchSize, Compression, Format, GpuDevice, Output, Parameters, Request, Result,
-    SimdLevel,
+    Backend, BatchSize, Compression, Error, Format, GpuDevice, Output, Parameters, Request, Result,
+    Selection, SimdLevel,
 };
-use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvent, RawEvents, batches};
+use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvent, RawEvents, System, batches_from};
 use cessy_io::{EVENTS_TABLE, OutputFolder, TableWriter, is_own_table};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// What to reconstruct, and how.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Job {
-    /// Raw files, or folders that hold a `raw.bin`, input tables such as `ecal_digis.parquet`, or
-    /// both. Events are numbered across all of them.
+    /// Raw files, or folders that hold a `raw.bin` or `.raw` files, input tables such as
+    /// `ecal_digis.parquet`, or both. Events are numbered across all of them.
     pub inputs: Vec<PathBuf>,
+    /// Which of their events to take; by default all.
+    pub selection: Selection,
+    /// The systems on offer; by default Cessy's own.
+    pub systems: Vec<&'static dyn System>,
     /// Folders of conditions; a later one's file replaces an earlier one's. If there is none, each
     /// input's folder and its `conditions/` are searched.
     pub conditions: Vec<PathBuf>,
@@ -35,6 +42,8 @@ pub struct Job {
     pub threads: NonZeroUsize,
     /// By default, what suits the backend.
     pub batch: Option<BatchSize>,
+    /// Once this is set, no further event is read, and the job ends with [`Error::Interrupted`].
+    pub interrupt: Arc<AtomicBool>,
 }
 
 /// Where and how tables are written.
@@ -65,6 +74,8 @@ impl Destination {
 pub struct Totals {
     /// Events.
     pub events: u64,
+    /// Those of them that have a `fault` in the `events` table, and were not reconstructed.
+    pub damaged_events: u64,
     /// The size of their raw data and input tables.
     pub raw_bytes: u64,
     /// Rows, by table.
@@ -81,6 +92,7 @@ impl Totals {
 
     pub(crate) fn add(&mut self, output: &Output) {
         self.events += output.events().len() as u64;
+        self.damaged_events += output.damaged_events() as u64;
         self.raw_bytes += output.raw_bytes() as u64;
         for table in output.tables() {
             *self.rows.entry(table.schema().name()).or_default() += table.rows() as u64;
@@ -93,6 +105,8 @@ impl Job {
     pub fn new(inputs: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
         Self {
             inputs: inputs.into_iter().map(Into::into).collect(),
+            selection: Selection::default(),
+            systems: crate::systems().into(),
             conditions: Vec::new(),
             parameters: Parameters::default(),
             request: Request::default(),
@@ -100,12 +114,13 @@ impl Job {
             gpu_if_quicker: false,
             threads: crate::all_cores(),
             batch: None,
+            interrupt: Arc::default(),
         }
     }
 
     /// Finds the inputs, checks the request and loads the conditions.
     pub fn prepare(&self) -> Result<PreparedJob> {
-        let inputs = Inputs::open(&self.inputs)?;
+        let inputs = Inputs::open(&self.inputs, &self.systems)?;
         let conditions = match self.conditions.as_slice() {
             [] => ConditionsSource::Candidates(inputs.folders_for_conditions()),
             chosen => ConditionsSource::Folders(chosen.into()),
@@ -118,10 +133,12 @@ impl Job {
         conditions: &ConditionsSource,
         inputs: Inputs,
     ) -> Result<PreparedJob> {
-        let graph = Graph::starting_at(inputs.given(), &crate::systems(), &self.parameters)?;
-        let mut request = self.request.clone();
+        let graph = Graph::starting_at(&inputs.given, &self.systems, &self.parameters)?;
+        let (mut request, mut notes) = (self.request.clone(), Vec::new());
         if request.is_empty() {
-            request = request.tables(inputs.default_tables(conditions)?);
+            let tables;
+            (tables, notes) = inputs.default_tables(conditions)?;
+            request = request.tables(tables);
         }
         let request = request.tables([EVENTS_TABLE]);
         let (backend, why_not_gpu) = self.choose_backend(&graph, &request)?;
@@ -129,6 +146,11 @@ impl Job {
             batch: self.batch.unwrap_or(backend.batch_size()),
             pipeline: Pipeline::new(&graph, request, conditions, backend, self.threads)?,
             why_not_gpu,
+            notes,
+            range: self
+                .selection
+                .range(|most| EventStream::count(&inputs.inputs, most, &self.interrupt))?,
+            interrupt: self.interrupt.clone(),
             all_tables: graph.tables().iter().map(|table| table.name).collect(),
             input_bytes: inputs.bytes()?,
             inputs,
@@ -159,7 +181,10 @@ pub struct PreparedJob {
     /// Requested or not; `events` comes first.
     all_tables: Vec<&'static str>,
     why_not_gpu: Option<String>,
+    notes: Vec<String>,
     inputs: Inputs,
+    range: Range<u64>,
+    interrupt: Arc<AtomicBool>,
     input_bytes: u64,
 }
 
@@ -179,7 +204,8 @@ impl PreparedJob {
                 self.inputs
                     .notes(&Vec::from_iter(self.pipeline.schemas().map(|table| table.name()))),
             )
-            .chain(self.pipeline.provenance().notes.iter().cloned())
+            .chain(self.notes.clone())
+            .chain(self.pipeline.provenance().notes)
             .collect()
     }
 
@@ -188,21 +214,25 @@ impl PreparedJob {
         self.input_bytes
     }
 
-    /// Streams the events of its inputs.
+    /// Streams its events, and [checks](Pipeline::check_cabling) that the conditions fit them. If raw files
+    /// break off, it gives all whole events and then [`Error::Incomplete`].
     pub fn events(&self) -> impl Iterator<Item = Result<Arc<RawEvent>>> + Send {
-        self.inputs.events()
+        let events = EventStream::new(&self.inputs.inputs, self.range.clone(), &self.interrupt);
+        self.pipeline.check_cabling(events)
     }
 
     fn batches(&self) -> impl Iterator<Item = Result<RawEvents>> + Send {
-        batches(self.events(), self.batch)
+        batches_from(self.range.start.try_into().unwrap_or(u32::MAX), self.events(), self.batch)
     }
 
-    /// Reconstructs all events, and hands over each batch's output in order.
+    /// Reconstructs its [events](Self::events), and hands over each batch's output in order.
     pub fn for_each(&self, accept: impl FnMut(Output) -> Result<()> + Send) -> Result<()> {
         self.pipeline.run(self.batches(), accept)
     }
 
-    /// Reconstructs all events into one file per table. After an error, the folder is as it was.
+    /// Reconstructs its events into one file per table. After [`Error::Incomplete`] or
+    /// [`Error::Interrupted`], any events that were read are in valid files that say so. After another
+    /// error, the folder is as it was.
     pub fn write(
         &self,
         to: &Destination,
@@ -215,16 +245,33 @@ impl PreparedJob {
             self.all_tables.iter().flat_map(|table| Format::ALL.map(|f| f.file_name(table)));
         let names = names.filter(|name| ours.contains(name) || is_own_table(&to.folder.join(name)));
         let names = Vec::from_iter(names);
-        names.iter().try_for_each(|name| self.inputs.check_replaceable(&to.folder.join(name)))?;
+        let takes_all = self.range == (0..u64::MAX);
+        names
+            .iter()
+            .try_for_each(|name| self.inputs.check_replaceable(&to.folder.join(name), takes_all))?;
         let folder = OutputFolder::create(&to.folder, names, to.overwrite)?;
         let mut totals = Totals::new(&self.pipeline);
         let writer = TableWriter::create(&self.pipeline, &folder, to.format, to.compression)?;
-        writer.run(self.batches(), |output| {
+        let result = writer.write(self.batches(), |output| {
             totals.add(output);
             progress(&totals);
             Ok(())
-        })?;
-        folder.commit()?;
-        Ok(totals)
+        });
+        let ending = match result {
+            Err(end @ (Error::Incomplete { .. } | Error::Interrupted { .. }))
+                if totals.events > 0 =>
+            {
+                Some(end)
+            }
+            other => other.map(|()| None)?,
+        };
+        writer.close(ending.as_ref().map(Error::to_string))?;
+        match ending {
+            None => folder.commit().map(|()| totals),
+            Some(Error::Interrupted { .. }) => {
+                Err(Error::Interrupted { kept_in: Some(folder.commit_unfinished()?) })
+            }
+            Some(incomplete) => folder.commit().and(Err(incomplete)),
+        }
     }
 }

@@ -22,9 +22,13 @@
 //! ```
 
 mod bench;
+pub mod cli;
 mod inputs;
+mod inspect;
 mod job;
+mod selection;
 mod simulation;
+mod stream;
 mod validation;
 
 pub use bench::Throughput;
@@ -34,11 +38,14 @@ pub use cessy_core::{
 };
 pub use cessy_ecal as ecal;
 pub use cessy_hgcal as hgcal;
-pub use cessy_io::{self as io, Compression, Error, Format, Result};
+pub use cessy_io::{self as io, Compression, Error, Format, RawFormat, Result};
+pub use cessy_lane as lane;
 pub use cessy_pixel as pixel;
 pub use cessy_strip as strip;
 pub use cessy_tracking as tracking;
+pub use inspect::inspect;
 pub use job::{Destination, Job, PreparedJob, Totals};
+pub use selection::{Selection, Shard};
 pub use simulation::{Sample, Simulation};
 pub use validation::{Mismatch, Validation};
 
@@ -49,7 +56,8 @@ use cessy_sim::Simulated;
 const DETECTORS: [&dyn Simulated; 5] =
     [&pixel::Pixel, &tracking::Tracking, &strip::Strip, &ecal::Ecal, &hgcal::Hgcal];
 
-fn systems() -> [&'static dyn System; DETECTORS.len()] {
+/// Cessy's own systems.
+pub fn systems() -> [&'static dyn System; DETECTORS.len()] {
     DETECTORS.map(|detector| detector as _)
 }
 
@@ -64,6 +72,5 @@ fn all_cores() -> std::num::NonZeroUsize {
 
 /// Compiles the manual's examples.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/usage.md")]
-#[doc = include_str!("../../../docs/architecture.md")]
+#[doc = include_str!("../../../docs/library.md")]
 struct Manual;

@@ -5,7 +5,8 @@ use crate::{Backend, BatchSize, DETECTORS, Error, Format, Job, Output, Parameter
 use crate::{PreparedJob, Request, Result, SimdLevel, Throughput, Totals};
 use cessy_core::{ConditionsSource, Graph, Origin, Pipeline, RawEvents, TCDS_FED, batches};
 use cessy_io::{
-    EVENTS_TABLE, OutputFolder, RAW_FILE, RawReader, TableWriter, is_own_table, write_raw_event,
+    EVENTS_TABLE, OutputFolder, RAW_FILE, RawFormat, RawReader, TableWriter, is_own_table,
+    write_frd_event, write_raw_event,
 };
 use cessy_sim::{Generator, Simulated};
 use std::collections::BTreeMap;
@@ -14,6 +15,8 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+
+const FRD_FILE: &str = "simulated.raw";
 
 type Detector = &'static dyn Simulated;
 
@@ -26,6 +29,10 @@ pub struct Simulation {
     pub collisions: u32,
     /// Another seed gives other events.
     pub seed: u64,
+    /// The run that they belong to.
+    pub run: u32,
+    /// How [`write`](Self::write) stores their raw data.
+    pub format: RawFormat,
     /// The detectors to simulate, by name; all of them if there is none.
     pub systems: Vec<String>,
     /// The parameters of their simulations.
@@ -40,6 +47,8 @@ impl Default for Simulation {
             events: 100,
             collisions: 50,
             seed: 1,
+            run: 1,
+            format: RawFormat::Bin,
             systems: Vec::new(),
             parameters: Parameters::default(),
             threads: crate::all_cores(),
@@ -72,7 +81,7 @@ impl Simulation {
         Ok((graph, request))
     }
 
-    /// Writes `raw.bin`, matching conditions and the truth tables into `folder`.
+    /// Writes `raw.bin` or `simulated.raw`, matching conditions and the truth tables into `folder`.
     pub fn write(
         &self,
         folder: &Path,
@@ -83,7 +92,7 @@ impl Simulation {
         let conditions = ideal_conditions(&detectors);
         let pipeline = self.pipeline(&ConditionsSource::Memory(conditions.clone()))?;
         let tables = pipeline.schemas().map(|table| Format::Parquet.file_name(table.name()));
-        let mut names = vec![RAW_FILE.to_owned()];
+        let mut names = vec![RAW_FILE.to_owned(), FRD_FILE.to_owned()];
         names.extend(conditions.keys().cloned().chain(tables));
         // Tables left from an earlier simulation would pass as the input or truth of this one.
         let (all, _) = Self::default().graph()?;
@@ -105,13 +114,14 @@ impl Simulation {
             file.write_all(bytes).map_err(|error| failed(&path, error))?;
         }
 
-        let (raw, path) = folder.create_file(RAW_FILE)?;
+        let (raw, path) =
+            folder.create_file(if self.format == RawFormat::Bin { RAW_FILE } else { FRD_FILE })?;
         let (mut raw, mut totals) = (BufWriter::new(raw), Totals::new(&pipeline));
         let writer = TableWriter::create(&pipeline, &folder, Format::Parquet, Default::default())?;
         writer.run(self.empty_batches(NonZeroUsize::MIN), |output| {
             totals.add(output);
             progress(&totals);
-            write_readout(&mut raw, &detectors, output).map_err(|error| failed(&path, error))
+            self.write_readout(&mut raw, &detectors, output).map_err(|error| failed(&path, error))
         })?;
         raw.flush().map_err(|error| failed(&path, error))?;
         folder.commit()?;
@@ -125,7 +135,7 @@ impl Simulation {
         let batch = self.empty_batches(NonZeroUsize::MAX).next().ok_or(Error::NoEvents)??;
         let truth = self.pipeline(&conditions)?.process(batch)?;
         let mut raw = Vec::new();
-        write_readout(&mut raw, &detectors, &truth).expect("writing to memory cannot fail");
+        self.write_readout(&mut raw, &detectors, &truth).expect("writing to memory cannot fail");
         let mut events: Vec<_> =
             RawReader::new(&raw[..], Path::new(RAW_FILE)).collect::<Result<_>>()?;
         let mut given = Vec::new();
@@ -162,6 +172,26 @@ impl Simulation {
         Ok(Pipeline::new(&graph, request, conditions, cpu, self.threads)?)
     }
 
+    fn write_readout(
+        &self,
+        out: &mut impl Write,
+        detectors: &[Detector],
+        simulated: &Output,
+    ) -> io::Result<()> {
+        simulated.events().enumerate().try_for_each(|(event, number)| {
+            let (stamp, mut timing) = (cessy_sim::stamp(self.run, number), RawEvent::default());
+            let _ = timing.insert(TCDS_FED, &stamp.to_tcds(number + 1));
+            let readouts =
+                detectors.iter().filter_map(|detector| detector.readout(simulated).get(event));
+            let parts = Vec::from_iter(readouts.chain([&timing]));
+            let fragments = parts.iter().flat_map(|part| part.fragments().map(|(_, bytes)| bytes));
+            match self.format {
+                RawFormat::Bin => write_raw_event(out, &parts),
+                RawFormat::Frd => write_frd_event(out, stamp, true, &Vec::from_iter(fragments)),
+            }
+        })
+    }
+
     fn empty_batches(&self, size: NonZeroUsize) -> impl Iterator<Item = Result<RawEvents>> + Send {
         batches(
             std::iter::repeat_n(Arc::default(), self.events as usize).map(Ok),
@@ -173,20 +203,6 @@ impl Simulation {
 fn ideal_conditions(detectors: &[Detector]) -> BTreeMap<String, Vec<u8>> {
     let files = detectors.iter().flat_map(|detector| detector.ideal_conditions());
     files.map(|(name, bytes)| (name.into(), bytes)).collect()
-}
-
-fn write_readout(
-    out: &mut impl Write,
-    detectors: &[Detector],
-    simulated: &Output,
-) -> io::Result<()> {
-    simulated.events().enumerate().try_for_each(|(event, number)| {
-        let mut timing = RawEvent::default();
-        let _ = timing.insert(TCDS_FED, &cessy_sim::stamp(number).to_tcds(number + 1));
-        let readouts =
-            detectors.iter().filter_map(|detector| detector.readout(simulated).get(event));
-        write_raw_event(out, &Vec::from_iter(readouts.chain([&timing])))
-    })
 }
 
 /// Simulated events in memory.

@@ -69,7 +69,7 @@ impl fmt::Display for Validation {
 impl Job {
     /// Reconstructs each input up to vertices, and compares it with the `digicluster.bin`, `tracks.bin`
     /// and `vertices.bin` in its folder. Modules, words and clusters must be equal, candidates within
-    /// 1.2%, and vertices within 1. The job's own request is ignored.
+    /// 1.2%, and vertices within 1. The job's own request and selection are ignored.
     pub fn validate(&self) -> Result<Validation> {
         let mut validation = Validation::default();
         self.inputs.iter().try_for_each(|input| self.validate_input(input, &mut validation))?;
@@ -79,7 +79,13 @@ impl Job {
     fn validate_input(&self, input: &Path, validation: &mut Validation) -> Result<()> {
         let request = Request::default().product::<Table<pixel::Counts>>();
         let request = request.product::<Table<tracking::Counts>>().product::<Table<Vertex>>();
-        let job = Self { inputs: vec![input.into()], request, ..self.clone() }.prepare()?;
+        let job = Self {
+            inputs: vec![input.into()],
+            request,
+            selection: Default::default(),
+            ..self.clone()
+        }
+        .prepare()?;
         let mut files = Vec::new();
         for (name, quantities) in FILES {
             let path = if input.is_dir() { input.join(name) } else { input.with_file_name(name) };

@@ -32,8 +32,17 @@ pub fn batches<E: From<Error>>(
     events: impl IntoIterator<Item = Result<Arc<RawEvent>, E>>,
     size: BatchSize,
 ) -> impl Iterator<Item = Result<RawEvents, E>> {
+    batches_from(0, events, size)
+}
+
+/// Like [`batches`], for events that are numbered from `first`.
+pub fn batches_from<E: From<Error>>(
+    first: u32,
+    events: impl IntoIterator<Item = Result<Arc<RawEvent>, E>>,
+    size: BatchSize,
+) -> impl Iterator<Item = Result<RawEvents, E>> {
     let mut events = events.into_iter().fuse();
-    let (mut next_event, mut failure, mut ended) = (0, None, false);
+    let (mut next_event, mut failure, mut ended) = (first, None, false);
     std::iter::from_fn(move || {
         let (first_event, mut batch, mut bytes) = (next_event, Vec::new(), 0);
         while !ended && batch.len() < size.events && bytes < size.bytes {
@@ -61,5 +70,19 @@ impl RawEvents {
     pub fn of(events: impl IntoIterator<Item = Arc<RawEvent>>) -> Option<Self> {
         let mut batches = batches(events.into_iter().map(Ok::<_, Error>), BatchSize::LARGEST);
         batches.next()?.ok().filter(|_| batches.next().is_none())
+    }
+
+    /// Its first `events` events, and the others. Neither may be none.
+    pub(crate) fn split_at(&self, events: usize) -> [Self; 2] {
+        let part = |first: usize, end| Self {
+            first_event: self.first_event + first as u32,
+            events: self.events[first..end].into(),
+        };
+        [part(0, events), part(events, self.events.len())]
+    }
+
+    /// A measure of the memory that it needs. Even an empty event needs some.
+    pub(crate) fn weight(&self) -> usize {
+        self.events.iter().map(|event| event.bytes() + (16 << 10)).sum()
     }
 }

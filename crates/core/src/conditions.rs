@@ -3,11 +3,11 @@
 use crate::{Error, Result};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-/// Where conditions come from.
-#[derive(Clone, Debug)]
+/// Where conditions come from. In any folder, a subfolder `run=N` overrides files from run N on.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ConditionsSource {
     /// Folders that the user chose. A file in a later one replaces that in an earlier one.
     Folders(Vec<PathBuf>),
@@ -25,49 +25,103 @@ impl ConditionsSource {
         }
     }
 
-    /// Fails on a chosen folder that cannot be read, which would otherwise pass as an empty one.
-    pub(crate) fn check(&self) -> Result<()> {
-        let Self::Folders(folders) = self else { return Ok(()) };
-        folders.iter().try_for_each(|path| match path.read_dir() {
-            Ok(_) => Ok(()),
-            Err(source) => Err(Error::Read { path: path.clone(), source }),
-        })
+    /// Finds the run folders. Fails on a chosen folder that cannot be read, which would otherwise pass
+    /// as an empty one.
+    pub fn layers(&self) -> Result<Layers> {
+        let mut folders = Vec::new();
+        for folder in self.folders() {
+            let failed = |source| Error::Read { path: folder.clone(), source };
+            let entries = match folder.read_dir() {
+                Err(_) if matches!(self, Self::Candidates(_)) && !folder.is_dir() => continue,
+                entries => entries.map_err(failed)?,
+            };
+            let mut by_run = BTreeMap::from([(None, folder.clone())]);
+            for entry in entries {
+                let path = entry.map_err(failed)?.path();
+                if let Some(run) = first_run(&path)?
+                    && let Some(first) = by_run.insert(Some(run), path.clone())
+                {
+                    let cause = format!("it starts at the same run as {}", first.display());
+                    return Err(Error::BadConditions { path, cause });
+                }
+            }
+            folders.extend(by_run);
+        }
+        if let Self::Candidates(_) = self {
+            folders.sort_by_key(|&(run, _)| run);
+        }
+        folders.reverse();
+        Ok(Layers { source: self.clone(), folders })
+    }
+}
+
+/// The N of a folder named `run=N`.
+fn first_run(path: &Path) -> Result<Option<u32>> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let Some(number) = name.strip_prefix("run=").filter(|_| !path.is_file()) else {
+        return Ok(None);
+    };
+    path.read_dir().map_err(|source| Error::Read { path: path.into(), source })?;
+    number.parse().map(Some).map_err(|_| Error::BadConditions {
+        path: path.into(),
+        cause: "a run folder must be named `run=` and its first run".into(),
+    })
+}
+
+/// The folders of a [`ConditionsSource`] and their run folders.
+pub struct Layers {
+    source: ConditionsSource,
+    /// With the run that each starts at. An earlier one overrides a later one.
+    folders: Vec<(Option<u32>, PathBuf)>,
+}
+
+impl Layers {
+    /// The runs at which conditions change, rising.
+    pub fn changes(&self) -> Vec<u32> {
+        BTreeSet::from_iter(self.folders.iter().filter_map(|&(run, _)| run)).into_iter().collect()
     }
 
-    pub(crate) fn has(&self, name: &str) -> bool {
-        match self {
-            Self::Memory(files) => files.contains_key(name),
+    /// The copies of a file, each with the run that it starts at, in the order in which they override
+    /// each other. A broken link counts, and fails when read.
+    pub fn paths(&self, name: &str) -> impl Iterator<Item = (Option<u32>, PathBuf)> {
+        let paths = self.folders.iter().map(move |(run, folder)| (*run, folder.join(name)));
+        paths.filter(|(_, path)| path.symlink_metadata().is_ok())
+    }
+
+    /// Whether there is a file of this name, for any run.
+    pub fn has(&self, name: &str) -> bool {
+        match &self.source {
+            ConditionsSource::Memory(files) => files.contains_key(name),
             _ => self.paths(name).next().is_some(),
         }
     }
 
-    /// The copies of a file, the last folder's first. A broken link counts, and fails when read.
-    fn paths(&self, name: &str) -> impl Iterator<Item = PathBuf> {
-        let paths = self.folders().iter().rev().map(move |folder| folder.join(name));
-        paths.filter(|path| path.symlink_metadata().is_ok())
-    }
-
-    fn read(&self, name: &str) -> Result<ConditionsFile> {
-        let missing =
-            || Error::MissingConditions { name: name.into(), folders: self.folders().into() };
-        if let Self::Memory(files) = self {
+    /// The file for `run`, and the run that it starts at.
+    fn read(&self, name: &str, run: Option<u32>) -> Result<(Option<u32>, ConditionsFile)> {
+        let missing = || Error::MissingConditions {
+            name: name.into(),
+            folders: self.source.folders().into(),
+        };
+        if let ConditionsSource::Memory(files) = &self.source {
             let bytes = files.get(name).ok_or_else(missing)?.clone();
-            return Ok(ConditionsFile { path: name.into(), bytes });
+            return Ok((None, ConditionsFile { path: name.into(), bytes }));
         }
-        let mut copies = self.paths(name).map(|path| match std::fs::read(&path) {
+        let read = |path| match std::fs::read(&path) {
             Ok(bytes) => Ok(ConditionsFile { path, bytes }),
             Err(source) => Err(Error::Read { path, source }),
-        });
-        let file = copies.next().ok_or_else(missing)??;
-        if let Self::Candidates(_) = self {
-            for copy in copies {
-                let copy = copy?;
+        };
+        let mut copies = self.paths(name).filter(|&(first, _)| first <= run);
+        let (first_run, path) = copies.next().ok_or_else(missing)?;
+        let file = read(path)?;
+        if let ConditionsSource::Candidates(_) = self.source {
+            for (_, path) in copies.take_while(|&(first, _)| first == first_run) {
+                let copy = read(path)?;
                 if copy.bytes != file.bytes {
                     return Err(Error::AmbiguousConditions { first: copy.path, second: file.path });
                 }
             }
         }
-        Ok(file)
+        Ok((first_run, file))
     }
 }
 
@@ -100,26 +154,41 @@ macro_rules! ensure {
 
 /// What a result depends on, apart from the raw data.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Provenance {
     /// The parameters in effect, defaults and automatic choices included, by system.
     pub parameters: toml::Table,
-    /// The SHA-256 of each conditions file that was read.
+    /// The same by the first run of a later set of conditions, where that changes a choice.
+    pub later_parameters: BTreeMap<u32, toml::Table>,
+    /// The SHA-256 of each conditions file that was read, by its name or `run=N/name`.
     pub conditions: BTreeMap<String, String>,
     /// Automatic choices that the user should see.
     pub notes: Vec<String>,
 }
 
+impl Provenance {
+    /// Adds that of the conditions from `first_run` on.
+    pub(crate) fn add(&mut self, first_run: Option<u32>, other: Self) {
+        self.conditions.extend(other.conditions);
+        if other.parameters != self.parameters {
+            self.later_parameters.insert(first_run.unwrap_or(0), other.parameters);
+        }
+    }
+}
+
 /// What a conditions loader works with.
 pub struct Setup<'a> {
-    pub(crate) source: &'a ConditionsSource,
+    pub(crate) layers: &'a Layers,
+    pub(crate) first_run: Option<u32>,
     pub(crate) provenance: Provenance,
 }
 
 impl Setup<'_> {
-    /// Reads a file and records its hash.
+    /// Reads a file, as it is for the runs being set up, and records its hash.
     pub fn read(&mut self, name: &str) -> Result<ConditionsFile> {
-        let file = self.source.read(name)?;
-        self.provenance.conditions.insert(name.into(), hex::encode(Sha256::digest(&file.bytes)));
+        let (first_run, file) = self.layers.read(name, self.first_run)?;
+        let key = first_run.map_or(name.into(), |run| format!("run={run}/{name}"));
+        self.provenance.conditions.insert(key, hex::encode(Sha256::digest(&file.bytes)));
         Ok(file)
     }
 

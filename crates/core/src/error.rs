@@ -25,6 +25,19 @@ pub enum Error {
     #[error("{}: {cause}", path.display())]
     BadConditions { path: PathBuf, cause: String },
 
+    #[error("cannot load the conditions for {}", run.map_or("an event without a run".into(), |run| format!("run {run}")))]
+    RunConditions { run: Option<u32>, source: Box<Error> },
+    #[error(
+        "the {system} conditions{} do not fit the data: {uncabled} of its first {payload} bytes are on \
+         uncabled channels; check --conditions",
+        run.map(|run| format!(" from run {run} on")).unwrap_or_default()
+    )]
+    Uncabled { system: &'static str, run: Option<u32>, uncabled: usize, payload: usize },
+    #[error(
+        "the batch has events that need different conditions; `Pipeline::run` splits such a batch"
+    )]
+    MixedConditions,
+
     #[error("{}: event {event}: {cause}", path.display())]
     BadInput { path: PathBuf, event: u64, cause: String },
     #[error("the requested tables need {table}.parquet in the input")]
@@ -45,13 +58,15 @@ pub enum Error {
     NotProduced { stage: &'static str, product: &'static str },
     #[error("a job holds at most {} events", u32::MAX)]
     TooManyEvents,
-    #[error("the batch is too large for 32-bit offsets; choose a smaller --batch")]
+    #[error("the batch is too large for 32-bit offsets")]
     BatchTooLarge,
     #[error("cannot start a thread")]
     Thread(#[source] std::io::Error),
 
     #[error("no usable GPU: {reason}")]
     NoGpu { reason: String },
+    #[error("the GPU has too little free memory")]
+    OutOfGpuMemory,
     #[error("the GPU failed to {action}")]
     Cuda { action: &'static str, source: cudarc::driver::DriverError },
 }

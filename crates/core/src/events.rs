@@ -13,10 +13,15 @@ cessy_lane::columns! {
         run: u32,
         /// The luminosity section, or 0.
         lumi: u32,
+        /// CMS's number of the event within its run, or 0.
+        event_number: u64,
         /// Unix seconds in the upper 32 bits, and microseconds in the lower.
         time: u64,
         /// 1 if the input gave a time. Otherwise this and `time` are 0.
         has_time: u8,
+        /// 0, or why its raw data was not reconstructed: 1 for a wrong checksum, 2 for a broken chain
+        /// of fragments, 3 for a FED that occurs twice.
+        fault: u8,
     }
 }
 
@@ -36,6 +41,8 @@ impl Stage for SummariseEvents {
                 raw_bytes: sizes().sum(),
                 run: stamp.run.unwrap_or(0),
                 lumi: stamp.lumi.unwrap_or(0),
+                event_number: stamp.number.unwrap_or(0),
+                fault: raw.events()[event].fault().map_or(0, |fault| fault as u8),
                 time: stamp.time.unwrap_or(0),
                 has_time: stamp.time.is_some().into(),
             });

@@ -2,7 +2,7 @@
 //!
 //! The unit of work is a batch of events, [`RawEvents`], with their FED fragments and any [`InputRow`]s. A [`Stage`] turns typed [`Product`]s into
 //! further ones, on a [`Cpu`] or, if it is also a [`GpuStage`], on a [`Gpu`]. Products are made of
-//! pooled [`Array`]s, [`Columns`] and [`Table`]s. Conditions are products that last the whole job.
+//! pooled [`Array`]s, [`Columns`] and [`Table`]s. Conditions are products that last until a run changes them.
 //!
 //! Each [`System`] registers its stages, conditions and tables in a [`Graph`]. A [`Pipeline`] is
 //! the part of the graph that a [`Request`] needs, checked and bound to a [`Backend`]. It gives an
@@ -12,13 +12,13 @@
 #[cfg(target_endian = "big")]
 compile_error!("raw data and conditions are read in place, as little-endian words");
 
+mod backend;
 mod batch;
 mod conditions;
 mod conditions_table;
 mod cpu;
 mod error;
 mod events;
-mod executor;
 pub mod fed;
 pub mod foreign;
 mod gpu;
@@ -36,10 +36,12 @@ mod stage;
 mod stamp;
 mod store;
 mod system;
+mod timing;
 
-pub use batch::{BatchSize, batches};
+pub use backend::Backend;
+pub use batch::{BatchSize, batches, batches_from};
 pub use cessy_lane::simd::SimdLevel;
-pub use conditions::{ConditionsFile, ConditionsSource, Provenance, Setup};
+pub use conditions::{ConditionsFile, ConditionsSource, Layers, Provenance, Setup};
 pub use conditions_table::{TableChunk, rows_to_arrow, rows_to_parquet, to_parquet};
 pub use cpu::Cpu;
 pub use error::{Error, Result};
@@ -50,11 +52,12 @@ pub use input::{EventRows, Flaw, InputRow, InputTable, Origin, first_flaw};
 pub use memory::{Array, Columns, Device, Host, Memory, Table};
 pub use output::{Output, TableData};
 pub use parameters::{Parameters, check_range};
-pub use pipeline::{Backend, Pipeline};
+pub use pipeline::{Coverage, Pipeline};
 pub use product::{OnDevice, Product};
-pub use raw::{RawEvent, RawEvents};
+pub use raw::{EventFault, RawEvent, RawEvents};
 pub use request::Request;
 pub use schema::TableSchema;
 pub use stage::{DeviceInputs, DeviceOutputs, GpuStage, HostInputs, Inputs, Outputs, Stage};
 pub use stamp::{Stamp, TCDS_FED};
 pub use system::System;
+pub use timing::Timing;

@@ -16,6 +16,7 @@ use std::sync::Arc;
 pub struct Output {
     pub(crate) events: Range<u32>,
     pub(crate) raw_bytes: usize,
+    pub(crate) damaged: usize,
     pub(crate) tables: Vec<TableData>,
     pub(crate) products: Store,
 }
@@ -29,6 +30,11 @@ impl Output {
     /// The size of their raw data and input tables.
     pub fn raw_bytes(&self) -> usize {
         self.raw_bytes
+    }
+
+    /// How many of them have a [fault](crate::EventFault), and so were not reconstructed.
+    pub fn damaged_events(&self) -> usize {
+        self.damaged
     }
 
     /// The tables, in the order of the request.

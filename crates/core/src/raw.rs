@@ -1,5 +1,6 @@
 //! Input in memory.
 
+use crate::fed::{Header, Trailer};
 use crate::{Error, EventRows, Origin, Stamp, TCDS_FED, host_product};
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -14,7 +15,26 @@ pub struct RawEvent {
     fragments: Vec<Fragment>,
     tables: Vec<EventRows>,
     stamp: Stamp,
+    fault: Option<EventFault>,
     origin: Option<Origin>,
+}
+
+/// Why the fragments of an event cannot be trusted or told apart. Files store these numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EventFault {
+    /// The event's checksum is wrong.
+    Checksum = 1,
+    /// A marker or length is wrong.
+    BrokenChain,
+    /// Two fragments name the same FED.
+    RepeatedFed,
+}
+
+impl EventFault {
+    /// Each number in words.
+    pub const REASONS: &[&str] =
+        &["", "wrong checksum", "broken chain of fragments", "a FED occurs twice"];
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +47,49 @@ struct Fragment {
 impl RawEvent {
     /// The largest event, in bytes: about a thousand times a usual one.
     pub const MAX_BYTES: usize = 256 << 20;
+
+    /// The largest fragment, which is all that a trailer can describe.
+    pub const MAX_FRAGMENT_BYTES: usize = 128 << 20;
+
+    /// The event whose fragments lie end to end in `words`. Only a trailer knows its fragment's length,
+    /// so this walks backwards.
+    ///
+    /// # Panics
+    /// If that is more than [`MAX_BYTES`](Self::MAX_BYTES).
+    pub fn from_chain(words: Vec<u64>) -> Self {
+        assert!(size_of_val(&words[..]) <= Self::MAX_BYTES, "the event is too large");
+        let (mut fragments, mut rest) = (Vec::new(), &words[..]);
+        while let Some(trailer) = rest.last().copied().map(Trailer) {
+            let length = trailer.length();
+            let first = rest.len().checked_sub(length).filter(|_| length >= 2);
+            let is_framed =
+                |&first: &usize| trailer.has_marker() && Header(rest[first]).has_marker();
+            let Some(first) = first.filter(is_framed) else {
+                return Self::damaged(EventFault::BrokenChain);
+            };
+            let (fed, bytes) = (Header(rest[first]).fed(), 8 * length as u32);
+            fragments.push(Fragment { fed, first_word: first as u32, bytes });
+            rest = &rest[..first];
+            if fragments.len() > crate::fed::MAX_ID.into() {
+                break;
+            }
+        }
+        fragments.sort_unstable_by_key(|fragment| fragment.fed);
+        match fragments.array_windows().any(|[a, b]| a.fed == b.fed) {
+            true => Self::damaged(EventFault::RepeatedFed),
+            false => Self { words, fragments, ..Self::default() },
+        }
+    }
+
+    /// An event whose fragments are lost.
+    pub fn damaged(fault: EventFault) -> Self {
+        Self { fault: Some(fault), ..Self::default() }
+    }
+
+    /// Why its fragments are lost, if they are.
+    pub fn fault(&self) -> Option<EventFault> {
+        self.fault
+    }
 
     /// An event without fragments, with room for `bytes` bytes.
     pub fn with_capacity(bytes: usize) -> Self {
@@ -87,12 +150,12 @@ impl RawEvent {
         self.tables.iter().find(|rows| rows.table == table)
     }
 
-    /// Its run, section and time: as they were set, or else from its TCDS fragment.
+    /// Its run, section, number and time: as they were set, or else from its TCDS fragment.
     pub fn stamp(&self) -> Stamp {
         self.stamp.or(Stamp::of_tcds(self.fragment(TCDS_FED)))
     }
 
-    /// Sets its run, section and time.
+    /// Sets them.
     pub fn set_stamp(&mut self, stamp: Stamp) {
         self.stamp = stamp;
     }

@@ -11,6 +11,7 @@ pub struct Request {
     columns: Vec<String>,
     pub(crate) products: Vec<Key>,
     pub(crate) keep_on_device: bool,
+    pub(crate) timing: bool,
 }
 
 impl Request {
@@ -36,6 +37,13 @@ impl Request {
     /// For timing: tables made on a GPU stay there, and only their row counts come back.
     pub fn keep_on_device(mut self, keep: bool) -> Self {
         self.keep_on_device = keep;
+        self
+    }
+
+    /// Times each stage and the copies, for [`Pipeline::take_timing`](crate::Pipeline::take_timing).
+    /// A GPU then waits after each, which slows it.
+    pub fn timing(mut self, timing: bool) -> Self {
+        self.timing = timing;
         self
     }
 

@@ -19,9 +19,11 @@ pub struct TableSchema {
 
 impl TableSchema {
     /// `table`, narrowed to `event` and the columns `only` unless that is empty.
-    pub(crate) fn new(table: &TableDefinition, only: &[&str], conditions: &Store) -> Self {
+    pub(crate) fn new(table: &TableDefinition, only: &[String], conditions: &Store) -> Self {
         let kept = table.sources.iter().filter(|(info, source)| {
-            only.is_empty() || only.contains(&info.name) || matches!(source, Source::Event)
+            only.is_empty()
+                || only.iter().any(|name| name == info.name)
+                || matches!(source, Source::Event)
         });
         let (fields, sources): (Vec<_>, _) = kept
             .map(|(info, source)| {

@@ -1,22 +1,28 @@
 //! A detector's entry in the program.
 
-use crate::{ConditionsSource, Error, Graph, Parameters, Result};
+use crate::{ConditionsSource, Error, Graph, Layers, Parameters, Result};
 use std::ops::RangeInclusive;
 
 /// A detector, or another group of stages with common parameters.
 pub trait System: Sync {
     /// Its section in the parameters, such as `pixel`.
     fn name(&self) -> &'static str;
-    /// The FEDs that send its data.
-    fn feds(&self) -> RangeInclusive<u16>;
+    /// The FEDs that send its data; by default none.
+    fn feds(&self) -> RangeInclusive<u16> {
+        RangeInclusive::new(1, 0)
+    }
     /// The tables that its input may start at, in place of raw data, from the earliest step on.
     fn input_tables(&self) -> &'static [&'static str] {
         &[]
     }
     /// The conditions files that it reads.
-    fn conditions_files(&self) -> &'static [&'static str];
-    /// The tables that it gives when none are named.
-    fn default_tables(&self) -> &'static [&'static str];
+    fn conditions_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+    /// The tables that it gives when none are named, if it has its conditions, and input if it takes any.
+    fn default_tables(&self) -> &'static [&'static str] {
+        &[]
+    }
     /// Those of them that only exist where the input is raw data.
     fn raw_only_tables(&self) -> &'static [&'static str] {
         &[]
@@ -56,19 +62,19 @@ impl Parameters {
     }
 }
 
+impl Layers {
+    /// Whether `system` has conditions here. One file is enough, so that a missing one is reported and
+    /// does not switch its detector off.
+    pub fn covers(&self, system: &dyn System) -> bool {
+        let files = system.conditions_files();
+        files.is_empty() || files.iter().any(|file| self.has(file))
+    }
+}
+
 impl ConditionsSource {
-    /// Those of `systems` that have conditions here; at least one. One file is enough, so that a
-    /// missing one is reported and does not switch its detector off.
-    pub fn systems_covered<'a>(&self, systems: &[&'a dyn System]) -> Result<Vec<&'a dyn System>> {
-        self.check()?;
-        let is_covered =
-            |system: &&dyn System| system.conditions_files().iter().any(|f| self.has(f));
-        let covered = Vec::from_iter(systems.iter().copied().filter(is_covered));
-        if covered.is_empty() {
-            let wanted: Vec<_> = systems.iter().map(|s| s.conditions_files().join(", ")).collect();
-            let folders = self.folders().into();
-            return Err(Error::NoConditions { folders, wanted: wanted.join("; or ") });
-        }
-        Ok(covered)
+    /// The error for having no conditions for any of `systems`.
+    pub fn none_for(&self, systems: &[&dyn System]) -> Error {
+        let wanted = Vec::from_iter(systems.iter().map(|s| s.conditions_files().join(", ")));
+        Error::NoConditions { folders: self.folders().into(), wanted: wanted.join("; or ") }
     }
 }

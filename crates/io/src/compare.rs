@@ -1,7 +1,7 @@
 //! Comparing two folders of tables, column by column.
 
 use crate::error::Context;
-use crate::{Error, Format, Result, read_table};
+use crate::{Error, Result, list_tables, read_table};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
@@ -74,7 +74,7 @@ impl fmt::Display for TableReport {
 impl Comparison {
     /// Compares the tables in `folder` with those in `reference`.
     pub fn folders(&self, folder: &Path, reference: &Path) -> Result<Vec<TableReport>> {
-        let (ours, theirs) = (list_tables(folder)?, list_tables(reference)?);
+        let (ours, theirs) = (some_tables(folder)?, some_tables(reference)?);
         let names: BTreeSet<_> = match self.tables.as_slice() {
             [] => theirs.keys().chain(ours.keys().filter(|_| !self.subset)).collect(),
             named => named.iter().collect(),
@@ -262,19 +262,7 @@ impl Rows {
 }
 
 /// The table files of a folder, by table name.
-fn list_tables(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
-    let mut tables = BTreeMap::new();
-    for entry in folder.read_dir().reading(folder)? {
-        let path = entry.reading(folder)?.path();
-        if let Some(stem) = Format::of_path(&path).and(path.file_stem()) {
-            let table = stem.to_string_lossy().into_owned();
-            if tables.insert(table.clone(), path).is_some() {
-                return Err(Error::TwoFormats { path: folder.into(), table });
-            }
-        }
-    }
-    if tables.is_empty() {
-        return Err(Error::NoTables { path: folder.into() });
-    }
-    Ok(tables)
+fn some_tables(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
+    let tables = list_tables(folder)?;
+    if tables.is_empty() { Err(Error::NoTables { path: folder.into() }) } else { Ok(tables) }
 }

@@ -7,6 +7,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
+/// The subfolder of the hidden one that replaced files pass through.
+const EARLIER: &str = "earlier";
+
 /// Output in the making. Files grow in a hidden folder, which is removed unless it is committed.
 pub struct OutputFolder {
     path: PathBuf,
@@ -47,9 +50,14 @@ impl OutputFolder {
             return Ok(());
         }
         check_existing(&self.path, &self.names, self.overwrite)?;
-        for old in self.names.iter().map(|name| self.path.join(name)) {
+        // Deleting a large file takes a while, so the old ones only move aside until the new are in.
+        let earlier = self.staging.path().join(EARLIER);
+        fs::create_dir(&earlier).writing(&self.path)?;
+        self.staging.disable_cleanup(true);
+        for name in &self.names {
+            let old = self.path.join(name);
             if old.symlink_metadata().is_ok() {
-                fs::remove_file(&old).writing(&old)?;
+                fs::rename(&old, earlier.join(name)).writing(&old)?;
             }
         }
         for name in self.names.iter().rev() {
@@ -59,6 +67,17 @@ impl OutputFolder {
             }
         }
         self.staging.close().writing(&self.path)
+    }
+
+    /// Commits unfinished output, and says where it is. If it would replace an earlier result, it becomes
+    /// a new subfolder instead.
+    pub fn commit_unfinished(mut self) -> Result<PathBuf> {
+        if check_existing(&self.path, &self.names, false).is_err() {
+            let free = (1..).map(|number| self.path.join(format!("interrupted-{number}")));
+            self.path = { free }.find(|path| !path.exists()).expect("the numbers do not end");
+        }
+        let path = self.path.clone();
+        self.commit().map(|()| path)
     }
 }
 

@@ -1,15 +1,16 @@
 //! The file formats of tables, and reading them.
 
-use crate::Result;
 use crate::error::Context;
+use crate::{Error, Result};
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::reader::FileReader;
 use arrow_schema::{ArrowError, Schema};
 use cessy_core::foreign::decode;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) const VERSION_KEY: &str = "cessy.version";
@@ -76,9 +77,11 @@ pub(crate) fn read_columns(
             }
             Format::Arrow => {
                 let reader = |file, only| decode(|| FileReader::try_new_buffered(file, only));
-                let schema = reader(open()?, None).reading(path)?.schema();
+                let whole = reader(open()?, None).reading(path)?;
+                let mut schema = Arc::unwrap_or_clone(whole.schema());
+                schema.metadata.extend(whole.custom_metadata().clone());
                 let batches = reader(open()?, Some(places(&schema))).reading(path)?;
-                (schema, Box::new(batches))
+                (schema.into(), Box::new(batches))
             }
         };
     let schema = Arc::new(schema.project(&places(&schema)).reading(path)?);
@@ -92,4 +95,24 @@ pub(crate) fn read_columns(
 /// Whether `path` is a table that Cessy wrote.
 pub fn is_own_table(path: &Path) -> bool {
     read_table(path).is_ok_and(|table| table.schema().metadata().contains_key(VERSION_KEY))
+}
+
+/// The number of rows in a table's file.
+pub fn count_rows(path: &Path) -> Result<u64> {
+    read_columns(path, |_| false)?.map(|rows| Ok(rows.reading(path)?.num_rows() as u64)).sum()
+}
+
+/// The file of each table in `folder`, by the table's name.
+pub fn list_tables(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
+    let mut tables = BTreeMap::new();
+    for entry in folder.read_dir().reading(folder)? {
+        let path = entry.reading(folder)?.path();
+        if let Some(stem) = Format::of_path(&path).and(path.file_stem()) {
+            let table = stem.to_string_lossy().into_owned();
+            if tables.insert(table.clone(), path).is_some() {
+                return Err(Error::TwoFormats { path: folder.into(), table });
+            }
+        }
+    }
+    Ok(tables)
 }

@@ -11,9 +11,9 @@ use cessy_core::{InputTable, Origin, RawEvent, Stamp, foreign};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The table with a row for every event. In an input it supplies run, section and time.
+/// The table with a row for every event. In an input it supplies run, section, number and time.
 pub const EVENTS_TABLE: &str = "events";
-const STAMP_COLUMNS: [&str; 4] = ["run", "lumi", "time", "has_time"];
+const STAMP_COLUMNS: [&str; 5] = ["run", "lumi", "event_number", "time", "has_time"];
 /// How many more events than rows the tables may have. It keeps a table that numbers its events as
 /// CMS does from starting a job of a billion empty ones.
 const EMPTY_EVENTS: u64 = 1_000_000;
@@ -23,10 +23,10 @@ const EMPTY_EVENTS: u64 = 1_000_000;
 pub struct Input {
     path: Arc<Path>,
     folder: PathBuf,
-    raw: Option<PathBuf>,
+    raw: Vec<PathBuf>,
     tables: Vec<(InputTable, TableFile)>,
     stamps: Option<TableFile>,
-    passed_over: Vec<PathBuf>,
+    passed_over: Vec<(PathBuf, PathBuf)>,
 }
 
 /// The file of `table` in `folder`. A broken link counts, and fails when read.
@@ -39,6 +39,18 @@ fn find_table(folder: &Path, table: &str) -> Result<Option<PathBuf>> {
     }
 }
 
+/// The folder's `raw.bin`, then its `.raw` files by name.
+pub fn raw_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = folder.read_dir().reading(folder)?.map(|entry| Ok(entry.reading(folder)?.path()));
+    let mut paths = paths.collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name == RAW_FILE || name.to_lowercase().ends_with(".raw") && !name.starts_with('.')
+    });
+    paths.sort_by_key(|path| (!path.ends_with(RAW_FILE), path.clone()));
+    Ok(paths)
+}
+
 impl Input {
     /// Finds what a raw file, a table's file or a folder offers. Of each list in `choices` it takes
     /// the first table that is there.
@@ -46,26 +58,31 @@ impl Input {
         let is_folder = path.metadata().reading(path)?.is_dir();
         let parent = path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let folder = if is_folder { path } else { parent };
-        let (mut raw, mut tables, mut passed_over) = (None, Vec::new(), Vec::new());
+        let (mut raw, mut tables, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
         let known = || choices.iter().flatten();
         if is_folder {
-            raw = Some(folder.join(RAW_FILE)).filter(|raw| raw.symlink_metadata().is_ok());
+            raw = raw_files_in(folder)?;
+            if raw.first().is_some_and(|first| first.ends_with(RAW_FILE)) {
+                passed_over.extend(raw.drain(1..).map(|path| (path, folder.join(RAW_FILE))));
+            }
             for choice in choices {
                 let mut found = Vec::new();
                 for table in choice {
                     found.extend(find_table(folder, table.name)?.map(|path| (*table, path)));
                 }
-                let mut found = found.into_iter();
-                tables.extend(found.next());
-                passed_over.extend(found.map(|(_, path)| path));
+                if let [first, later @ ..] = &found[..] {
+                    passed_over
+                        .extend(later.iter().map(|(_, path)| (path.clone(), first.1.clone())));
+                    tables.push(first.clone());
+                }
             }
         } else if Format::of_path(path).is_some() {
             let table = known().find(|table| path.file_stem() == Some(table.name.as_ref()));
             tables.extend(table.map(|&table| (table, path.into())));
         } else {
-            raw = Some(path.into());
+            raw.push(path.into());
         }
-        if raw.is_none() && tables.is_empty() {
+        if raw.is_empty() && tables.is_empty() {
             return Err(Error::NoInput {
                 path: path.into(),
                 known: known().map(|t| t.name).collect(),
@@ -73,11 +90,11 @@ impl Input {
         }
 
         // Any other raw file in the folder has events of its own.
-        let stamped = raw.as_ref().is_none_or(|raw| raw.ends_with(RAW_FILE));
+        let stamped = raw.iter().all(|raw| raw.ends_with(RAW_FILE));
         let stamps = if stamped { find_table(folder, EVENTS_TABLE)? } else { None };
         let tables = tables.into_iter().map(|(table, path)| Ok((table, TableFile::open(&path)?)));
         let input = Self {
-            path: raw.as_deref().unwrap_or(path).into(),
+            path: path.into(),
             folder: folder.into(),
             tables: tables.collect::<Result<_>>()?,
             stamps: stamps.as_deref().map(TableFile::open).transpose()?,
@@ -95,7 +112,7 @@ impl Input {
     fn check_numbering(&self) -> Result<()> {
         let rows: u64 = self.table_files().map(|file| file.rows).sum();
         match self.table_files().find(|file| file.events > rows + EMPTY_EVENTS) {
-            Some(file) if self.raw.is_none() => Err(format!(
+            Some(file) if self.raw.is_empty() => Err(format!(
                 "event {} would follow over {EMPTY_EVENTS} empty ones; `event` is a position \
                  counted from 0, not CMS's event number",
                 file.events - 1
@@ -110,9 +127,9 @@ impl Input {
         &self.folder
     }
 
-    /// Its raw file, if it has one.
-    pub fn raw_file(&self) -> Option<&Path> {
-        self.raw.as_deref()
+    /// Its raw files, in order.
+    pub fn raw_files(&self) -> &[PathBuf] {
+        &self.raw
     }
 
     /// The name and file of each table that it starts at.
@@ -120,49 +137,27 @@ impl Input {
         self.tables.iter().map(|(table, file)| (table.name, &*file.path))
     }
 
-    /// The file that supplies run, section and time, if it has one.
+    /// The file that supplies run, section, number and time, if it has one.
     pub fn events_file(&self) -> Option<&Path> {
         self.stamps.as_ref().map(|file| &*file.path)
     }
 
-    /// Files of tables that are not read, because an earlier step's table is there.
-    pub fn passed_over(&self) -> &[PathBuf] {
+    /// Files that are not read, each with the `raw.bin` or earlier step's table that is read instead.
+    pub fn passed_over(&self) -> &[(PathBuf, PathBuf)] {
         &self.passed_over
     }
 
     /// About how much its events take in memory.
     pub fn bytes(&self) -> Result<u64> {
-        let raw = self.raw.as_ref().map(|path| path.metadata().reading(path)).transpose()?;
+        let raw = self.raw.iter().map(|path| Ok(path.metadata().reading(path)?.len()));
         let tables = self.tables.iter().map(|(table, file)| file.rows * table.row_bytes() as u64);
-        Ok(raw.map_or(0, |metadata| metadata.len()) + tables.sum::<u64>())
+        raw.chain(tables.map(Ok)).sum()
     }
 
-    /// Streams its events. It ends after its first error.
-    pub fn events(&self) -> impl Iterator<Item = Result<Arc<RawEvent>>> + Send {
-        let mut reader = Some(Reader::open(self));
-        std::iter::from_fn(move || {
-            let next = reader.take()?.and_then(|mut open| {
-                let event = open.next()?;
-                reader = Some(Ok(open));
-                Ok(event)
-            });
-            next.transpose()
-        })
-    }
-}
-
-struct Reader<'a> {
-    input: &'a Input,
-    raw: Option<RawReader>,
-    tables: Vec<(InputTable, EventCursor)>,
-    stamps: Option<EventCursor>,
-    event: u64,
-}
-
-impl<'a> Reader<'a> {
-    fn open(input: &'a Input) -> Result<Self> {
+    /// Starts reading its events.
+    pub fn read(&self) -> Result<InputReader> {
         let mut tables = Vec::new();
-        for (table, file) in &input.tables {
+        for (table, file) in &self.tables {
             let cursor = file.read(|name| table.has_column(name))?;
             // A missing column is an error even where there are no rows.
             let origin = Origin { path: file.path.clone(), event: 0 };
@@ -170,17 +165,34 @@ impl<'a> Reader<'a> {
             tables.push((*table, cursor));
         }
         let stamps =
-            input.stamps.as_ref().map(|file| file.read(|name| STAMP_COLUMNS.contains(&name)));
-        let raw = input.raw.as_deref().map(RawReader::open);
-        Ok(Self { input, raw: raw.transpose()?, tables, stamps: stamps.transpose()?, event: 0 })
+            self.stamps.as_ref().map(|file| file.read(|name| STAMP_COLUMNS.contains(&name)));
+        let (stamps, files) = (stamps.transpose()?, self.raw.clone().into_iter());
+        Ok(InputReader { input: self.clone(), raw: None, files, tables, stamps, event: 0 })
     }
+}
 
-    fn next(&mut self) -> Result<Option<Arc<RawEvent>>> {
+/// A place in an [`Input`]. It can go on after an error that [ends only a
+/// file](Error::ends_only_its_file).
+pub struct InputReader {
+    input: Input,
+    raw: Option<RawReader>,
+    /// The raw files after that one.
+    files: std::vec::IntoIter<PathBuf>,
+    tables: Vec<(InputTable, EventCursor)>,
+    stamps: Option<EventCursor>,
+    event: u64,
+}
+
+impl InputReader {
+    /// The next event, if there is one.
+    pub fn next_event(&mut self) -> Result<Option<RawEvent>> {
         let number = self.event;
         let origin = |path: &Arc<Path>| Origin { path: path.clone(), event: number };
-        let Some(mut event) = self.next_fragments()? else { return Ok(None) };
-        self.event += 1;
-        event.set_origin(origin(&self.input.path));
+        let read = |raw: &mut RawReader| Ok(raw.next().transpose()?.map(Arc::unwrap_or_clone));
+        let Some(mut event) = self.advance(read)? else { return Ok(None) };
+        if self.input.raw.is_empty() {
+            event.set_origin(origin(&self.input.path));
+        }
         for (table, cursor) in &mut self.tables {
             if let Some(rows) = cursor.take(number)? {
                 let rows = table.event_rows(&rows, origin(&cursor.path));
@@ -190,24 +202,60 @@ impl<'a> Reader<'a> {
         if let Some(cursor) = &mut self.stamps
             && let Some(row) = cursor.take(number)?
         {
-            event.set_stamp(stamp(&row).map_err(|cause| origin(&cursor.path).error(cause))?);
+            let given = stamp(&row).map_err(|cause| origin(&cursor.path).error(cause))?;
+            event.set_stamp(given.or(event.stamp()));
         }
-        Ok(Some(Arc::new(event)))
+        Ok(Some(event))
+    }
+
+    /// Passes over an event. Returns `false` if there was none.
+    pub fn skip_event(&mut self) -> Result<bool> {
+        let number = self.event;
+        let skipped = self.advance(|raw| Ok(raw.skip_event()?.then(RawEvent::default)))?;
+        for cursor in self.tables.iter_mut().map(|(_, cursor)| cursor).chain(&mut self.stamps) {
+            cursor.take(number)?;
+        }
+        Ok(skipped.is_some())
     }
 
     /// Raw data decides how many events there are. Without it, the longest table does.
-    fn next_fragments(&mut self) -> Result<Option<RawEvent>> {
-        let has_more = |file: &&TableFile| file.events > self.event;
-        let Some(raw) = &mut self.raw else {
-            return Ok(self.input.table_files().find(has_more).map(|_| RawEvent::default()));
+    fn advance(
+        &mut self,
+        read: impl Fn(&mut RawReader) -> Result<Option<RawEvent>>,
+    ) -> Result<Option<RawEvent>> {
+        let number = self.event;
+        let has_more = |file: &&TableFile| file.events > number;
+        let event = match self.input.raw.is_empty() {
+            true => self.input.table_files().find(has_more).map(|_| RawEvent::default()),
+            false => self.next_raw(read)?,
         };
-        let event = raw.next().transpose()?.map(Arc::unwrap_or_clone);
+        self.event += u64::from(event.is_some());
         match self.input.tables.iter().map(|(_, file)| file).find(has_more) {
             Some(file) if event.is_none() => {
                 let origin = Origin { path: file.path.clone(), event: file.events - 1 };
-                Err(origin.error(format!("{RAW_FILE} has only {} events", self.event)).into())
+                Err(origin.error(format!("the raw data has only {number} events")).into())
             }
             _ => Ok(event),
+        }
+    }
+
+    fn next_raw(
+        &mut self,
+        read: impl Fn(&mut RawReader) -> Result<Option<RawEvent>>,
+    ) -> Result<Option<RawEvent>> {
+        loop {
+            match self.raw.as_mut().map_or(Ok(None), &read) {
+                Ok(None) => match self.files.next() {
+                    Some(path) => self.raw = Some(RawReader::open(&path)?),
+                    None => return Ok(None),
+                },
+                // After lost events, the tables' later rows would go to the wrong ones.
+                Err(error) if !self.tables.is_empty() => {
+                    (self.input.tables, self.files) = Default::default();
+                    return Err(error);
+                }
+                other => return other,
+            }
         }
     }
 }
@@ -225,10 +273,10 @@ fn stamp(row: &RecordBatch) -> Result<Stamp, String> {
         let narrowed = value(name)?.map(u32::try_from).transpose();
         narrowed.map_err(|_| format!("column `{name}` does not fit 32 bits"))
     };
-    let [run, lumi, time, has_time] = STAMP_COLUMNS;
+    let [run, lumi, number, time, has_time] = STAMP_COLUMNS;
     // Our own tables hold 0 where there was no time, and say so.
     let placeholder = value(has_time)? == Some(0);
     let time = value(time).map_err(|cause| cause + "; a time is `seconds << 32 | microseconds`")?;
     let time = time.filter(|&time| time != 0 || !placeholder);
-    Ok(Stamp { run: narrow(run)?, lumi: narrow(lumi)?, time })
+    Ok(Stamp { run: narrow(run)?, lumi: narrow(lumi)?, number: value(number)?, time })
 }

@@ -1,6 +1,6 @@
 //! Cessy's files.
 //!
-//! An [`Input`] streams events from `raw.bin`, through a [`RawReader`], and from tables. A [`TableWriter`] encodes a pipeline's outputs as
+//! An [`Input`] streams events from raw files, through a [`RawReader`], and from tables. A [`TableWriter`] encodes a pipeline's outputs as
 //! Parquet or Arrow IPC, into an [`OutputFolder`] that only appears once it is complete.
 //! [`read_table`] reads a table back, and a [`Comparison`] checks one folder against another.
 
@@ -9,14 +9,14 @@ mod error;
 mod folder;
 mod format;
 mod input;
-mod raw_bin;
+mod raw;
 mod table_file;
 mod writer;
 
 pub use compare::{Comparison, TableReport, Tolerance};
 pub use error::{Error, RawFault, Result};
 pub use folder::OutputFolder;
-pub use format::{Format, is_own_table, read_table};
-pub use input::{EVENTS_TABLE, Input};
-pub use raw_bin::{RAW_FILE, RawReader, write_raw_event};
-pub use writer::{Compression, FORMAT_VERSION, TableWriter};
+pub use format::{Format, count_rows, is_own_table, list_tables, read_table};
+pub use input::{EVENTS_TABLE, Input, InputReader, raw_files_in};
+pub use raw::{RAW_FILE, RawFormat, RawReader, write_frd_event, write_raw_event};
+pub use writer::{Compression, FORMAT_VERSION, INCOMPLETE_KEY, TableWriter};

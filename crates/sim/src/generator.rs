@@ -21,12 +21,17 @@ const HARD_MEAN_PT: f32 = 4.0;
 /// When the simulated run starts, in Unix seconds.
 pub const START_TIME: u64 = 1_700_000_000;
 
-/// The run, section and time of the simulated event with this number. They come a thousand a second.
-pub fn stamp(event: u32) -> Stamp {
+/// The stamp of the simulated event at this position in a run. They come a thousand a second.
+pub fn stamp(run: u32, event: u32) -> Stamp {
     const SECTION_SECONDS: u32 = 23;
     let (seconds, microseconds) = (event / 1000, u64::from(event % 1000) * 1000);
     let time = (START_TIME + u64::from(seconds)) << 32 | microseconds;
-    Stamp { run: Some(1), lumi: Some(1 + seconds / SECTION_SECONDS), time: Some(time) }
+    Stamp {
+        run: Some(run),
+        number: Some(u64::from(event) + 1),
+        lumi: Some(1 + seconds / SECTION_SECONDS),
+        time: Some(time),
+    }
 }
 
 cessy_lane::columns! {

@@ -1,10 +1,10 @@
 //! `cessy bench`
 
 use super::options::JobOptions;
-use super::report;
+use super::{Systems, report};
+use crate::Job;
 use std::io::Write;
 use std::num::NonZeroU32;
-use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -22,25 +22,29 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    pub fn execute(self, systems: Systems, out: &mut impl Write) -> anyhow::Result<u8> {
+        let mut job = self.job.job(systems)?;
+        job.request = job.request.keep_on_device(self.keep_on_device);
         // With --json, standard output holds nothing else.
-        let verdict = if self.json {
-            self.job.validate(&mut std::io::stderr())?
-        } else {
-            self.job.validate(out)?
+        let verdict = match self.json {
+            true => self.job.validate(&job, &mut std::io::stderr())?,
+            false => self.job.validate(&job, out)?,
         };
-        self.measure(out).map(|()| verdict)
+        self.measure(&job, out).map(|()| verdict)
     }
 
-    fn measure(&self, out: &mut impl Write) -> anyhow::Result<()> {
-        let job = self.job.prepare(self.keep_on_device)?;
+    fn measure(&self, job: &Job, out: &mut impl Write) -> anyhow::Result<()> {
+        let job = report::prepare(job)?;
         let progress = report::progress(self.events.get().into(), |totals| totals.events);
         let throughput = job.bench(self.events.get() as usize, progress)?;
         if !self.json {
-            return Ok(report::throughput(out, &throughput)?);
+            report::throughput(out, &throughput)?;
+            return Ok(report::afterwards(out, &job)?);
         }
+        report::afterwards(&mut std::io::stderr(), &job)?;
         let json = serde_json::json!({
             "events": throughput.totals.events,
+            "damaged_events": throughput.totals.damaged_events,
             "seconds": throughput.elapsed.as_secs_f64(),
             "events_per_s": throughput.events_per_second(),
             "rows": throughput.totals.rows,

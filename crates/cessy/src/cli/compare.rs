@@ -1,9 +1,8 @@
 //! `cessy compare`
 
-use cessy::io::{Comparison, Tolerance};
+use crate::io::{Comparison, Tolerance};
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Compare {
@@ -28,13 +27,13 @@ pub struct Compare {
 }
 
 impl Compare {
-    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<u8> {
         let Self { folder, reference, tables, subset, any_order, tolerance: tolerances } = self;
         let reports =
             Comparison { tables, subset, any_order, tolerances }.folders(&folder, &reference)?;
         // The verdict is in the exit code, even if nobody reads the rest.
         let _ = reports.iter().try_for_each(|report| writeln!(out, "{report}"));
         let same = reports.iter().all(|report| report.differences.is_empty());
-        Ok(if same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if same { super::DONE } else { super::CHECK_FAILED })
     }
 }

@@ -3,7 +3,7 @@
 use super::options::ProcessorOptions;
 use super::report;
 use super::simulate::Beam;
-use cessy::Job;
+use crate::Job;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;

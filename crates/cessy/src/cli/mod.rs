@@ -1,23 +1,33 @@
-//! The subcommands.
+//! The command line, for the `cessy` command and for builds of it with further systems.
 
 mod bench;
 mod compare;
 mod demo;
+mod inspect;
 mod options;
 mod report;
 mod run;
 mod simulate;
 
-use std::io::Write;
-use std::process::ExitCode;
+use crate::Error;
+use cessy_core::System;
+use clap::Parser;
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
+
+type Systems<'a> = &'a [&'static dyn System];
+
+const DONE: u8 = 0;
+const CHECK_FAILED: u8 = 1;
+const UNUSABLE: u8 = 2;
+const INTERRUPTED: u8 = 130;
 
 /// Reconstructs raw data of the CMS detector, on CPUs and NVIDIA GPUs
-#[derive(clap::Parser)]
+#[derive(Parser)]
 #[command(name = "cessy", version)]
-#[command(
-    after_help = "Exit codes: 0 done, 1 a comparison or validation failed, 2 unusable input or arguments."
-)]
-pub enum Command {
+#[command(after_help = "Exit codes: 0 done, 1 a comparison or validation failed, \
+                        2 unusable input or arguments, 130 interrupted.")]
+enum Command {
     /// Simulate, reconstruct and summarise; needs no file
     Demo(demo::Demo),
     /// Reconstruct raw data into a folder of tables
@@ -26,19 +36,47 @@ pub enum Command {
     Bench(bench::Bench),
     /// Write synthetic raw data, matching conditions and the truth
     Simulate(simulate::Simulate),
+    /// Say what a raw file, conditions folder or output folder holds
+    Inspect(inspect::Inspect),
     /// Compare two folders of tables, column by column
     Compare(compare::Compare),
 }
 
+/// Runs the command line on `arguments`, the first of which is the program, and gives the exit code.
+/// `run`, `bench` and `inspect` know `more_systems` besides Cessy's own.
+pub fn main(
+    arguments: impl IntoIterator<Item: Into<OsString> + Clone>,
+    more_systems: &[&'static dyn System],
+) -> u8 {
+    let command = match Command::try_parse_from(arguments) {
+        Ok(command) => command,
+        Err(message) => {
+            let _ = message.print();
+            return if message.use_stderr() { UNUSABLE } else { DONE };
+        }
+    };
+    let closed_pipe = |error: &io::Error| error.kind() == ErrorKind::BrokenPipe;
+    match command.execute(&[&crate::systems()[..], more_systems].concat(), &mut io::stdout()) {
+        Ok(code) => code,
+        Err(error) if error.downcast_ref().is_some_and(closed_pipe) => DONE,
+        Err(error) => {
+            report::note(format_args!("error: {error:#}"));
+            let is_interrupt = matches!(error.downcast_ref(), Some(Error::Interrupted { .. }));
+            if is_interrupt { INTERRUPTED } else { UNUSABLE }
+        }
+    }
+}
+
 impl Command {
-    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<ExitCode> {
+    fn execute(self, systems: Systems, out: &mut impl Write) -> anyhow::Result<u8> {
         match self {
             Self::Demo(command) => command.execute(out)?,
-            Self::Run(command) => return command.execute(out),
-            Self::Bench(command) => return command.execute(out),
+            Self::Run(command) => return command.execute(systems, out),
+            Self::Bench(command) => return command.execute(systems, out),
             Self::Simulate(command) => command.execute(out)?,
+            Self::Inspect(command) => command.execute(systems, out)?,
             Self::Compare(command) => return command.execute(out),
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(DONE)
     }
 }

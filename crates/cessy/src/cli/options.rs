@@ -1,13 +1,12 @@
 //! Options that several subcommands share.
 
-use super::report::note;
-use anyhow::Result;
-use cessy::{Backend, BatchSize, GpuDevice, Job, Parameters, PreparedJob, Request, SimdLevel};
+use super::Systems;
+use crate::{Backend, BatchSize, GpuDevice, Job, Parameters, Request, Selection, Shard, SimdLevel};
+use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 /// Parses one of `choices` by its name.
 pub fn one_of<T: Copy + Send + Sync + 'static>(
@@ -30,7 +29,7 @@ enum BackendChoice {
     Auto,
     /// The CPU
     Cpu,
-    /// The first visible NVIDIA GPU
+    /// NVIDIA GPUs
     Cuda,
     /// The GPU's algorithms on the CPU; slow, for debugging
     Emulator,
@@ -43,6 +42,12 @@ pub struct ProcessorOptions {
     /// What to run on
     #[arg(long, default_value = "auto")]
     backend: BackendChoice,
+    /// The GPUs to spread batches over, by their number among the visible ones [default: 0]
+    #[arg(long, value_name = "0,1", value_delimiter = ',')]
+    devices: Vec<usize>,
+    /// The most memory to take on each GPU, besides the driver's [default: what is free]
+    #[arg(long, value_name = "MB")]
+    gpu_memory: Option<u32>,
     /// Threads in all [default: one per core]
     #[arg(long, value_name = "N", value_parser = thread_count())]
     threads: Option<NonZeroUsize>,
@@ -57,14 +62,27 @@ pub struct ProcessorOptions {
 impl ProcessorOptions {
     /// Sets up `job`.
     pub fn apply(&self, job: &mut Job) -> Result<()> {
+        let (ordinals, is_auto) = (&self.devices[..], matches!(self.backend, BackendChoice::Auto));
+        let names_gpus = !ordinals.is_empty() || self.gpu_memory.is_some();
+        let gpus = |open: &dyn Fn(usize) -> cessy_core::Result<GpuDevice>| {
+            let limit =
+                self.gpu_memory.map_or(usize::MAX, |megabytes| megabytes as usize * 1_000_000);
+            let ordinals = if ordinals.is_empty() { &[0] } else { ordinals }.iter();
+            let devices =
+                ordinals.map(|&ordinal| open(ordinal).map(|gpu| gpu.with_memory_limit(limit)));
+            devices.collect::<Result<_, _>>().map(Backend::Gpus)
+        };
         job.backend = match self.backend {
-            BackendChoice::Auto | BackendChoice::Cpu => {
+            BackendChoice::Cpu if names_gpus => {
+                bail!("--devices and --gpu-memory do not go with --backend cpu")
+            }
+            BackendChoice::Auto | BackendChoice::Cpu if !names_gpus => {
                 Backend::Cpu(self.simd.unwrap_or_else(SimdLevel::best))
             }
-            BackendChoice::Cuda => Backend::Gpu(GpuDevice::cuda(0)?),
-            BackendChoice::Emulator => Backend::Gpu(GpuDevice::emulator()),
+            BackendChoice::Emulator => gpus(&|_| Ok(GpuDevice::emulator()))?,
+            _ => gpus(&GpuDevice::cuda)?,
         };
-        job.gpu_if_quicker = matches!(self.backend, BackendChoice::Auto);
+        job.gpu_if_quicker = is_auto && !names_gpus;
         job.batch = self.batch.map(BatchSize::events);
         job.threads = self.threads.unwrap_or(job.threads);
         Ok(())
@@ -74,9 +92,18 @@ impl ProcessorOptions {
 /// What `run` and `bench` work on.
 #[derive(clap::Args)]
 pub struct JobOptions {
-    /// Raw files, or folders that hold a raw.bin or input tables such as ecal_digis.parquet
+    /// Raw files (FRD or raw.bin), or folders that hold those or input tables such as ecal_digis.parquet
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    /// Pass over this many events first; they still count in `event`
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    skip: u32,
+    /// Take at most this many events after those
+    #[arg(long, value_name = "N")]
+    max_events: Option<u32>,
+    /// Take only share i of n consecutive ones, with i from 0
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// A folder of conditions; repeatable, and later files replace earlier ones
     /// [default: the input's folder and its conditions/]
     #[arg(long, value_name = "DIR")]
@@ -98,30 +125,30 @@ pub struct JobOptions {
     /// Also check the counts of a pixeltrack-standalone data folder, with that program's tolerances
     #[arg(long, visible_alias = "validation")]
     validate: bool,
+    /// Print each stage's share of the time, and the copies'; this slows a GPU
+    #[arg(long)]
+    timing: bool,
     #[command(flatten)]
     processor: ProcessorOptions,
 }
 
 impl JobOptions {
     /// Runs the validation if it was asked for, and gives the exit code.
-    pub fn validate(&self, out: &mut impl Write) -> Result<ExitCode> {
+    pub fn validate(&self, job: &Job, out: &mut impl Write) -> Result<u8> {
         if !self.validate {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(super::DONE);
         }
-        let validation = self.job(false)?.validate()?;
+        let validation = job.validate()?;
         // The verdict is in the exit code, even if nobody reads the rest.
         let _ = writeln!(out, "{validation}");
-        Ok(if validation.mismatches.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if validation.mismatches.is_empty() { super::DONE } else { super::CHECK_FAILED })
     }
 
-    pub fn prepare(&self, keep_on_device: bool) -> Result<PreparedJob> {
-        let job = self.job(keep_on_device)?.prepare()?;
-        job.notes().iter().for_each(note);
-        Ok(job)
-    }
-
-    fn job(&self, keep_on_device: bool) -> Result<Job> {
+    pub fn job(&self, systems: Systems) -> Result<Job> {
         let mut job = Job::new(&self.inputs);
+        job.systems = systems.into();
+        job.selection =
+            Selection { skip: self.skip, max_events: self.max_events, shard: self.shard };
         job.conditions = self.conditions.clone();
         job.parameters =
             self.config.as_deref().map_or(Ok(Parameters::default()), Parameters::from_file)?;
@@ -130,7 +157,7 @@ impl JobOptions {
             |names: &[String]| Vec::from_iter(names.iter().map(|name| name.trim().to_owned()));
         let request =
             Request::default().tables(trimmed(&self.tables)).columns(trimmed(&self.columns));
-        job.request = request.keep_on_device(keep_on_device);
+        job.request = request.timing(self.timing);
         self.processor.apply(&mut job)?;
         Ok(job)
     }

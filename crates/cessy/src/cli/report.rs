@@ -1,6 +1,6 @@
 //! Telling the user. Results go to standard output, everything else to standard error.
 
-use cessy::{Throughput, Totals};
+use crate::{Job, PreparedJob, Throughput, Totals};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -12,6 +12,17 @@ const BAR_DELAY: Duration = Duration::from_millis(300);
 pub fn note(text: impl Display) {
     // A closed standard error is no reason to stop a job.
     let _ = writeln!(io::stderr(), "{text}");
+}
+
+/// Prepares `job`, and says what it chose.
+pub fn prepare(job: &Job) -> crate::Result<PreparedJob> {
+    job.prepare().inspect(|job| job.notes().iter().for_each(note))
+}
+
+/// What a job has to say when it has run.
+pub fn afterwards(out: &mut impl Write, job: &PreparedJob) -> io::Result<()> {
+    job.pipeline().memory_note().into_iter().for_each(note);
+    job.pipeline().take_timing().map_or(Ok(()), |timing| writeln!(out, "{timing}"))
 }
 
 /// A progress callback that draws a bar on a terminal, until `position` reaches `end`.
@@ -31,7 +42,12 @@ pub fn rows(out: &mut impl Write, totals: &Totals) -> io::Result<()> {
     for (table, &rows) in &totals.rows {
         writeln!(out, "  {table:<24}{:>14} rows", HumanCount(rows).to_string())?;
     }
-    Ok(())
+    match totals.damaged_events {
+        0 => Ok(()),
+        events => {
+            writeln!(out, "{events} damaged events were not reconstructed; see `fault` in `events`")
+        }
+    }
 }
 
 pub fn throughput(out: &mut impl Write, throughput: &Throughput) -> io::Result<()> {

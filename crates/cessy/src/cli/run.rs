@@ -1,12 +1,12 @@
 //! `cessy run`
 
 use super::options::{JobOptions, one_of};
-use super::report;
-use cessy::{Compression, Destination, Format};
+use super::{INTERRUPTED, Systems, report};
+use crate::{Compression, Destination, Error, Format, Job, Totals};
 use indicatif::HumanCount;
+use signal_hook::{consts::SIGINT, flag};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::Instant;
 
 #[derive(clap::Args)]
@@ -28,23 +28,40 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn execute(self, out: &mut impl Write) -> anyhow::Result<ExitCode> {
-        let verdict = self.job.validate(out)?;
-        self.output.as_ref().map_or(Ok(()), |folder| self.write(folder, out))?;
+    pub fn execute(self, systems: Systems, out: &mut impl Write) -> anyhow::Result<u8> {
+        let job = self.job.job(systems)?;
+        // The first Ctrl-C ends the input, and a second one the program.
+        flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), job.interrupt.clone())?;
+        flag::register(SIGINT, job.interrupt.clone())?;
+        let verdict = self.job.validate(&job, out)?;
+        self.output.as_ref().map_or(Ok(()), |folder| self.write(&job, folder, out))?;
         Ok(verdict)
     }
 
-    fn write(&self, folder: &Path, out: &mut impl Write) -> anyhow::Result<()> {
+    fn write(&self, job: &Job, folder: &Path, out: &mut impl Write) -> anyhow::Result<()> {
         let compressible = self.format == Format::Parquet || self.compression == Compression::None;
         anyhow::ensure!(compressible, "--compression only applies to --format parquet");
         let start = Instant::now();
         let mut to = Destination::new(folder);
         (to.format, to.compression, to.overwrite) = (self.format, self.compression, self.overwrite);
-        let job = self.job.prepare(false)?;
-        let totals =
-            job.write(&to, report::progress(job.input_bytes(), |totals| totals.raw_bytes))?;
+        let (job, mut totals) = (report::prepare(job)?, Totals::default());
+        let mut progress = report::progress(job.input_bytes(), |totals| totals.raw_bytes);
+        let result = job.write(&to, |so_far| {
+            progress(so_far);
+            totals.clone_from(so_far);
+        });
+        drop(progress);
+        let (folder, totals) = match &result {
+            Ok(totals) => (folder, totals),
+            Err(Error::Incomplete { .. }) if totals.events > 0 => (folder, &totals),
+            Err(Error::Interrupted { kept_in: Some(folder) }) => (&**folder, &totals),
+            Err(_) => return Ok(result.map(drop)?),
+        };
         let (events, seconds) = (HumanCount(totals.events), start.elapsed().as_secs_f64());
-        writeln!(out, "Wrote {events} events to {} in {seconds:.2} s", to.folder.display())?;
-        Ok(report::rows(out, &totals)?)
+        let told = writeln!(out, "Wrote {events} events to {} in {seconds:.2} s", folder.display())
+            .and_then(|()| report::rows(out, totals))
+            .and_then(|()| report::afterwards(out, &job));
+        result?;
+        Ok(told?)
     }
 }

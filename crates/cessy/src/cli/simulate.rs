@@ -1,8 +1,8 @@
 //! `cessy simulate`
 
-use super::options::thread_count;
+use super::options::{one_of, thread_count};
 use super::report;
-use cessy::Simulation;
+use crate::{RawFormat, Simulation};
 use indicatif::HumanCount;
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -37,7 +37,7 @@ impl Beam {
 
 #[derive(clap::Args)]
 pub struct Simulate {
-    /// The folder for raw.bin, the conditions and the truth
+    /// The folder for the raw data, the conditions and the truth
     #[arg(long, short, value_name = "DIR")]
     output: PathBuf,
     /// Replace those files if they exist
@@ -46,6 +46,12 @@ pub struct Simulate {
     /// How many events
     #[arg(long, value_name = "N", default_value_t = Simulation::default().events)]
     events: u32,
+    /// The raw data's format: raw.bin, or simulated.raw as from CMS's data acquisition
+    #[arg(long, default_value = RawFormat::default().name(), value_parser = one_of(RawFormat::ALL, RawFormat::name))]
+    format: RawFormat,
+    /// The events' run
+    #[arg(long, value_name = "N", default_value_t = Simulation::default().run)]
+    run: u32,
     #[command(flatten)]
     beam: Beam,
     /// Threads in all [default: one per core]
@@ -56,6 +62,7 @@ pub struct Simulate {
 impl Simulate {
     pub fn execute(self, out: &mut impl Write) -> anyhow::Result<()> {
         let mut simulation = self.beam.simulation(self.events)?;
+        (simulation.format, simulation.run) = (self.format, self.run);
         simulation.threads = self.threads.unwrap_or(simulation.threads);
         let progress = report::progress(self.events.into(), |totals| totals.events);
         let totals = simulation.write(&self.output, self.overwrite, progress)?;

@@ -163,7 +163,7 @@ fn unusable_tables_are_named() {
     );
 
     shell.save("data/ecal_digis.parquet", &set("event", Some(5.0)));
-    shell.refuses("run data -o out", "raw.bin has only 5 events");
+    shell.refuses("run data -o out", "the raw data has only 5 events");
     fs::write(shell.path("in").join(DIGIS), "PAR1").unwrap();
     shell.refuses("run in -o out", "cannot read in/ecal_digis.parquet");
     shell.refuses("run all/ecal_rechits.parquet -o out", "no table that input can start at");

@@ -1,6 +1,8 @@
 //! The `cessy` command, on simulated events.
 
+mod faults;
 mod input_tables;
+mod runs;
 mod shell;
 
 use arrow_array::RecordBatch;
@@ -103,10 +105,9 @@ fn a_failed_run_leaves_the_earlier_result() {
     shell.ok("run data -o first");
     shell.ok("run data -o out");
     shell.refuses("run data -o out", "--overwrite");
-    let raw = fs::read(shell.path("data/raw.bin")).unwrap();
-    fs::write(shell.path("data/cut.bin"), &raw[..raw.len() - 5]).unwrap();
-    shell.refuses("run data/cut.bin -o out --overwrite", "cut.bin: event 4");
-    shell.refuses("run data/cut.bin -o new", "truncated");
+    fs::write(shell.path("data/other.bin"), [0xff; 50]).unwrap();
+    shell.refuses("run data data/other.bin -o out --overwrite", "other.bin: event 0");
+    shell.refuses("run data data/other.bin -o new", "is this a raw.bin or FRD file?");
     assert_eq!(shell.files("."), "data first out");
     assert_eq!(shell.files("out"), shell.files("first"));
     shell.ok("compare out first");

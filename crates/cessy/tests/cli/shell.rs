@@ -24,11 +24,16 @@ impl Shell {
         self.0.path().join(name)
     }
 
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cessy"));
+        command.current_dir(&self.0).args(arguments.split(' '));
+        command
+    }
+
     /// Standard output, then standard error.
     #[track_caller]
     pub fn expect(&self, code: i32, arguments: &str) -> (String, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cessy"));
-        let output = command.current_dir(&self.0).args(arguments.split(' ')).output().unwrap();
+        let output = self.command(arguments).output().unwrap();
         let [out, err] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         assert_eq!(output.status.code(), Some(code), "cessy {arguments}\n{out}{err}");
@@ -53,6 +58,12 @@ impl Shell {
     pub fn whole_table(&self, name: &str) -> RecordBatch {
         let batches = self.table(name);
         arrow_select::concat::concat_batches(&batches[0].schema(), &batches).unwrap()
+    }
+
+    pub fn numbers(&self, table: &str, column: &str) -> Vec<u64> {
+        let values =
+            arrow_cast::cast(&self.whole_table(table)[column], &arrow_schema::DataType::UInt64);
+        values.unwrap().to_data().buffer(0).to_vec()
     }
 
     /// Writes Parquet as another tool would, in small row groups.

@@ -2,6 +2,7 @@
 //!
 //! The cases are reported as ignored without it, and so are those for a GPU that is not there.
 
+mod daq;
 mod ecal;
 mod tracking;
 
@@ -62,6 +63,9 @@ fn main() -> std::process::ExitCode {
         }
     }
     let ignored = data.is_none();
+    let folder = data.clone();
+    let frd = move || daq::check(&folder.ok_or("needs CESSY_TEST_DATA")?.join("daq"));
+    trials.push(Trial::test("daq::frd", frd).with_ignored_flag(ignored));
     let packing = move || ecal::check_packing(&data.ok_or("needs CESSY_TEST_DATA")?.join("ecal"));
     trials.push(Trial::test("ecal::typical::packing", packing).with_ignored_flag(ignored));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

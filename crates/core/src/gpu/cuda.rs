@@ -15,7 +15,10 @@ use std::sync::Arc;
 const OLDEST_CARD: (i32, i32) = (7, 5);
 
 fn failed_to(action: &'static str) -> impl FnOnce(DriverError) -> Error {
-    move |source| Error::Cuda { action, source }
+    move |source| match source.0 {
+        sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfGpuMemory,
+        _ => Error::Cuda { action, source },
+    }
 }
 
 pub(super) struct Context {
@@ -42,6 +45,11 @@ impl Context {
             });
         }
         let unusable = |error: DriverError| Error::NoGpu { reason: error.to_string() };
+        let count = CudaContext::device_count().map_err(unusable)?;
+        if ordinal >= count as usize {
+            let reason = format!("there is no device {ordinal} among the {count} visible");
+            return Err(Error::NoGpu { reason });
+        }
         let driver = CudaContext::new(ordinal).map_err(unusable)?;
         let name = driver.name().map_err(unusable)?;
         if driver.compute_capability().map_err(unusable)? < OLDEST_CARD {
@@ -54,6 +62,18 @@ impl Context {
 
     fn enter(&self) -> Result<()> {
         self.driver.bind_to_thread().map_err(failed_to("bind its context"))
+    }
+
+    /// Does `work` in this context, on a thread that may be in the middle of using another device.
+    fn visit(&self, work: impl FnOnce()) {
+        let before = result::ctx::get_current();
+        if self.enter().is_ok() {
+            work();
+        }
+        if let Ok(Some(before)) = before {
+            // SAFETY: the driver has just given this handle.
+            let _ = unsafe { result::ctx::set_current(before) };
+        }
     }
 
     fn function<K: Kernel>(&self, ptx: Ptx) -> Result<sys::CUfunction> {
@@ -100,15 +120,12 @@ unsafe impl Allocator for DeviceMemory {
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
         // SAFETY: the host never reads it, and kernels accept any bits.
-        unsafe { result::malloc_sync(bytes) }
-            .map_err(failed_to("allocate memory; try a smaller --batch"))
+        unsafe { result::malloc_sync(bytes) }.map_err(failed_to("allocate memory"))
     }
 
     unsafe fn free(&self, address: u64, _: usize) {
-        if self.0.enter().is_ok() {
-            // SAFETY: by the contract. The driver first waits for queued work.
-            let _ = unsafe { result::free_sync(address) };
-        }
+        // SAFETY: by the contract. The driver first waits for queued work.
+        self.0.visit(|| _ = unsafe { result::free_sync(address) });
     }
 }
 
@@ -123,14 +140,12 @@ unsafe impl Allocator for PinnedMemory {
     fn allocate(&self, bytes: usize) -> Result<u64> {
         // SAFETY: no preconditions. No flags: write-combined memory would be slow to read.
         let start = unsafe { result::malloc_host(bytes, 0) };
-        Ok(start.map_err(failed_to("pin host memory; try a smaller --batch"))? as u64)
+        Ok(start.map_err(failed_to("pin host memory"))? as u64)
     }
 
     unsafe fn free(&self, address: u64, _: usize) {
-        if self.0.enter().is_ok() {
-            // SAFETY: by the contract. The driver first waits for queued work.
-            let _ = unsafe { result::free_host(address as _) };
-        }
+        // SAFETY: by the contract. The driver first waits for queued work.
+        self.0.visit(|| _ = unsafe { result::free_host(address as _) });
     }
 }
 

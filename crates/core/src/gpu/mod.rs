@@ -3,7 +3,8 @@
 mod cuda;
 
 use crate::graph::Wanted;
-use crate::memory::{Buffer, Heap, Pool, copy_each};
+use crate::memory::{Allowance, Buffer, Heap, Pool, copy_each};
+use crate::timing::{self, Stopwatch};
 use crate::{Array, Columns, Device, Error, Product, Result, SimdLevel, Table};
 use bytemuck::Pod;
 use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
@@ -41,6 +42,7 @@ pub struct GpuDevice {
     context: Option<Arc<cuda::Context>>,
     /// Pinning is slow and stalls every stream, so all of them share one pool.
     pub(crate) pinned_pool: Arc<Pool>,
+    allowance: Allowance,
 }
 
 impl GpuDevice {
@@ -50,12 +52,18 @@ impl GpuDevice {
         Ok(Self {
             pinned_pool: Pool::new(cuda::PinnedMemory(context.clone())),
             context: Some(context),
+            allowance: Allowance::new(usize::MAX),
         })
     }
 
     /// Runs the GPU's algorithms and launch code on the CPU, slowly.
     pub fn emulator() -> Self {
-        Self { context: None, pinned_pool: Pool::new(Heap) }
+        Self { context: None, pinned_pool: Pool::new(Heap), allowance: Allowance::new(usize::MAX) }
+    }
+
+    /// The same, using at most `bytes` of the device's memory, besides what the driver takes.
+    pub fn with_memory_limit(self, bytes: usize) -> Self {
+        Self { allowance: Allowance::new(bytes), ..self }
     }
 
     /// The card's name, or `None` for the emulator.
@@ -71,10 +79,11 @@ pub struct Gpu {
     stream: Option<cuda::Stream>,
     device_pool: Arc<Pool>,
     pinned_pool: Arc<Pool>,
-    /// Sources of queued uploads, which must not be reused before the next wait.
-    uploading: RefCell<Vec<Buffer>>,
+    /// The host's side of queued copies, which must not be reused before the next wait.
+    copying: RefCell<Vec<Buffer>>,
     wanted: Wanted,
     simd: SimdLevel,
+    stopwatch: Arc<Stopwatch>,
 }
 
 /// Offsets made from counts.
@@ -86,21 +95,25 @@ pub struct Scan {
 }
 
 impl Gpu {
-    pub(crate) fn new(device: &GpuDevice, wanted: Wanted) -> Result<Self> {
-        let (stream, device_pool) = match &device.context {
-            Some(context) => {
-                (Some(cuda::Stream::new(context)?), Pool::new(cuda::DeviceMemory(context.clone())))
-            }
-            None => (None, Pool::new(Heap)),
+    pub(crate) fn new(
+        device: &GpuDevice,
+        wanted: Wanted,
+        stopwatch: Arc<Stopwatch>,
+    ) -> Result<Self> {
+        let stream = device.context.as_ref().map(cuda::Stream::new).transpose()?;
+        let device_pool = match &device.context {
+            Some(context) => Pool::new(device.allowance.over(cuda::DeviceMemory(context.clone()))),
+            None => Pool::new(device.allowance.over(Heap)),
         };
         let pinned_pool = device.pinned_pool.clone();
         Ok(Self {
             stream,
             device_pool,
             pinned_pool,
-            uploading: RefCell::default(),
+            copying: RefCell::default(),
             wanted,
             simd: SimdLevel::best(),
+            stopwatch,
         })
     }
 
@@ -149,15 +162,17 @@ impl Gpu {
         len: usize,
         fill: impl FnOnce(&mut [T]),
     ) -> Result<Array<T, Device>> {
-        let mut staging = Array::<T>::new(&self.pinned_pool, len)?;
-        fill(&mut staging);
-        self.upload_pinned(staging.buffer).map(Array::from_buffer)
+        self.copy(timing::UPLOADS, || {
+            let mut staging = Array::<T>::new(&self.pinned_pool, len)?;
+            fill(&mut staging);
+            self.upload_pinned(staging.buffer).map(Array::from_buffer)
+        })
     }
 
     /// A copy of a product's buffer on the device. Downloading it again costs nothing.
     pub(crate) fn upload_buffer(&self, buffer: &Buffer) -> Result<Buffer> {
-        let mut on_device = match buffer.is_from(&self.pinned_pool) && self.stream.is_some() {
-            true => self.upload_pinned(buffer.clone())?,
+        let mut on_device = match buffer.is_from(&self.pinned_pool) {
+            true => self.copy(timing::UPLOADS, || self.upload_pinned(buffer.clone()))?,
             false => self.upload::<u8>(buffer.values())?.buffer,
         };
         on_device.copied_from(buffer);
@@ -165,10 +180,12 @@ impl Gpu {
     }
 
     fn upload_pinned(&self, pinned: Buffer) -> Result<Buffer> {
-        let Some(stream) = &self.stream else { return Ok(pinned) };
         let mut on_device = Buffer::new(&self.device_pool, pinned.len())?;
-        stream.upload(&pinned, &mut on_device)?;
-        self.uploading.borrow_mut().push(pinned);
+        match &self.stream {
+            Some(stream) => stream.upload(&pinned, &mut on_device)?,
+            None => on_device.values_mut::<u8>().copy_from_slice(pinned.values()),
+        }
+        self.copying.borrow_mut().push(pinned);
         Ok(on_device)
     }
 
@@ -233,22 +250,43 @@ impl Gpu {
         &self,
         buffers: impl IntoIterator<Item = Buffer>,
     ) -> Result<Vec<Buffer>> {
-        let mut queued = false;
-        let buffers = Vec::from_iter(buffers);
-        let copies = copy_each(&buffers, |on_device| match (on_device.original(), &self.stream) {
-            (Some(original), _) => Ok(original),
-            (None, None) => Ok(on_device.clone()),
-            (None, Some(stream)) => {
-                let mut on_host = Buffer::new(&self.pinned_pool, on_device.len())?;
-                queued = true;
-                stream.download(on_device, &mut on_host)?;
-                Ok(on_host)
+        let (buffers, mut queued) = (Vec::from_iter(buffers), false);
+        let download = |on_device: &Buffer| {
+            if let Some(original) = on_device.original() {
+                return Ok(original);
             }
-        });
+            let mut on_host = Buffer::new(&self.pinned_pool, on_device.len())?;
+            queued = true;
+            match &self.stream {
+                Some(stream) => stream.download(on_device, &mut on_host)?,
+                None => on_host.values_mut::<u8>().copy_from_slice(on_device.values()),
+            }
+            self.copying.borrow_mut().push(on_host.clone());
+            Ok(on_host)
+        };
+        let copies = self.copy(timing::DOWNLOADS, || copy_each(&buffers, download));
         if queued {
             self.wait()?;
         }
         copies
+    }
+
+    /// Queues a copy. To be timed, it must run by itself.
+    fn copy<T>(&self, name: &'static str, queue: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.wait_if_timing()?;
+        self.stopwatch.time(name, || queue().and_then(|copy| self.wait_if_timing().map(|()| copy)))
+    }
+
+    pub(crate) fn wait_if_timing(&self) -> Result<()> {
+        if self.stopwatch.is_on() { self.wait() } else { Ok(()) }
+    }
+
+    /// Waits, and frees the device memory that is not in use.
+    pub(crate) fn release_memory(&self) -> Result<()> {
+        self.enter()?;
+        self.wait()?;
+        self.device_pool.trim();
+        Ok(())
     }
 
     /// Makes this the calling thread's device.
@@ -259,7 +297,7 @@ impl Gpu {
     /// Waits for all queued work.
     pub(crate) fn wait(&self) -> Result<()> {
         self.stream.as_ref().map_or(Ok(()), cuda::Stream::wait)?;
-        self.uploading.borrow_mut().clear();
+        self.copying.borrow_mut().clear();
         Ok(())
     }
 

@@ -2,13 +2,16 @@
 
 mod table;
 
+pub(crate) use table::Source;
 pub use table::{HasTable, TableDefinition};
-pub(crate) use table::{Parts, Source};
 
 use crate::events::SummariseEvents;
 use crate::input::JoinInput;
+use crate::pipeline::CablingCheck;
 use crate::store::{Key, Store};
-use crate::{Cpu, Error, EventSummary, Gpu, GpuStage, Inputs, Outputs, Product, RawEvents};
+use crate::{
+    Cpu, Error, EventFault, EventSummary, Gpu, GpuStage, Inputs, Outputs, Product, RawEvents,
+};
 use crate::{InputRow, InputTable, Request, Result, Setup, Stage, Table};
 use std::any::{TypeId, type_name};
 use std::collections::HashSet;
@@ -31,7 +34,7 @@ pub(crate) struct Node {
 pub(crate) enum Action {
     /// The batch itself.
     Input,
-    /// Runs once, before the first event.
+    /// Runs before the first event, and when a run changes the conditions.
     Conditions(Load),
     Stage {
         cpu: Run<Cpu>,
@@ -47,22 +50,28 @@ pub struct Graph {
     inputs: Vec<InputTable>,
     /// The input tables that the input has.
     pub(crate) given: Vec<&'static str>,
+    pub(crate) cabling_checks: Vec<CablingCheck>,
 }
 
 impl Default for Graph {
     fn default() -> Self {
         let outputs = vec![Key::of::<RawEvents>()];
         let input = Node { name: "the input", inputs: Vec::new(), outputs, action: Action::Input };
-        let mut graph =
-            Self { nodes: vec![input], tables: Vec::new(), inputs: Vec::new(), given: Vec::new() };
+        let (tables, inputs, given, cabling_checks) = Default::default();
+        let mut graph = Self { nodes: vec![input], tables, inputs, given, cabling_checks };
         graph.host_stage(SummariseEvents);
-        graph.table::<Table<EventSummary>>("events", "One row for every event of the input.");
+        let reason = ("reason", "The fault in words, or nothing.");
+        graph.table::<Table<EventSummary>>("events", "One row for every event of the job.").text(
+            reason,
+            "fault",
+            EventFault::REASONS,
+        );
         graph
     }
 }
 
 impl Graph {
-    /// Adds conditions. `load` runs once, and only if they are needed.
+    /// Adds conditions. `load` runs once for each range of runs, and only if they are needed.
     pub fn conditions<C: Product>(
         &mut self,
         load: impl Fn(&mut Setup) -> Result<C> + Send + Sync + 'static,

@@ -60,6 +60,7 @@ pub(crate) type Parts =
 type Label = (&'static str, &'static str);
 
 /// A table on offer.
+#[derive(Clone)]
 pub struct TableDefinition {
     /// The name in requests and of its file.
     pub name: &'static str,

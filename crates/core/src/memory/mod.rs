@@ -7,7 +7,7 @@ mod pool;
 pub use array::Array;
 pub(crate) use array::{Buffer, copy_each};
 pub use columns::{Columns, Table};
-pub(crate) use pool::{Allocator, Heap, Pool};
+pub(crate) use pool::{Allocator, Allowance, Heap, Pool};
 
 /// Where values are: [`Host`] or [`Device`].
 pub trait Memory: Clone + Send + Sync + 'static {

@@ -1,10 +1,11 @@
 //! Reusing blocks of memory, so that the steady state allocates none.
 #![expect(unsafe_code)]
 
-use crate::Result;
+use crate::{Error, Result};
 use parking_lot::Mutex;
 use std::alloc::{self, Layout};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const ALIGNMENT: usize = 256;
 const PAGE: usize = 4096;
@@ -49,6 +50,41 @@ unsafe impl Allocator for Heap {
     unsafe fn free(&self, address: u64, bytes: usize) {
         // SAFETY: by the contract, this came from `allocate` with the same size.
         unsafe { alloc::dealloc(address as *mut u8, heap_layout(bytes)) }
+    }
+}
+
+/// The bytes that a device's pools may still take together.
+#[derive(Clone)]
+pub(crate) struct Allowance(Arc<AtomicUsize>);
+
+impl Allowance {
+    pub fn new(bytes: usize) -> Self {
+        Self(Arc::new(bytes.into()))
+    }
+
+    pub fn over<A: Allocator>(&self, allocator: A) -> impl Allocator + use<A> {
+        (self.clone(), allocator)
+    }
+}
+
+// SAFETY: all memory is that of the inner allocator.
+unsafe impl<A: Allocator> Allocator for (Allowance, A) {
+    fn host_can_read(&self) -> bool {
+        self.1.host_can_read()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        let (Allowance(left), inner) = self;
+        left.try_update(Relaxed, Relaxed, |left| left.checked_sub(bytes))
+            .map_err(|_| Error::OutOfGpuMemory)?;
+        inner.allocate(bytes).inspect_err(|_| _ = left.fetch_add(bytes, Relaxed))
+    }
+
+    unsafe fn free(&self, address: u64, bytes: usize) {
+        let (Allowance(left), inner) = self;
+        // SAFETY: the contract is the same.
+        unsafe { inner.free(address, bytes) };
+        left.fetch_add(bytes, Relaxed);
     }
 }
 
@@ -111,14 +147,19 @@ impl Pool {
             (Owner::Pool(self.clone(), block), self.allocator.host_can_read());
         Ok(Lease { start: block.start, owner, host_can_read })
     }
+
+    /// Frees the blocks that are not on loan.
+    pub fn trim(&self) {
+        for block in self.state.lock().free.iter_mut().flat_map(std::mem::take) {
+            // SAFETY: it came from this allocator, and no lease has it.
+            unsafe { self.allocator.free(block.allocation, block.allocated_bytes) };
+        }
+    }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for block in self.state.get_mut().free.iter().flatten() {
-            // SAFETY: leases keep their pool alive, so none is left.
-            unsafe { self.allocator.free(block.allocation, block.allocated_bytes) };
-        }
+        self.trim();
     }
 }
 

@@ -66,6 +66,7 @@ impl System for Ecal {
         graph.conditions_from(move |setup, list| Calibrations::load(setup, list, &parameters));
         graph.conditions(Weights::load);
 
+        graph.cabling(self, Cabling::coverage);
         graph.stage(unpack::TowerStage);
         graph.stage(unpack::ErrorStage);
         match (graph.input::<Digi>(), graph.input::<Phase2Digi>(), graph.input::<UncalibratedHit>())

@@ -3,14 +3,16 @@
 use super::PTX;
 use super::conditions::{Cabling, CrystalList};
 use crate::kernels::{BITMAP_WORDS, Batch, FindTowers, ListErrors, MarkCrystals, WriteDigis};
+use crate::physics::crystal::NO_CRYSTAL;
 use crate::physics::dcc::{
-    Buffer, CRYSTAL_WORDS, FED_COUNT, FED_SLOTS, FEDS, Slot, TOWER_CRYSTALS, TOWERS,
+    Buffer, CRYSTAL_WORDS, CrystalBlock, FED_COUNT, FED_SLOTS, FEDS, Slot, TOWER_CRYSTALS, TOWERS,
+    place,
 };
 use crate::physics::digi::Digi;
 use crate::physics::fault::DataError;
 use cessy_core::{
-    Array, Columns, Cpu, Device, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory,
-    RawEvents, Result, Stage, Table, product,
+    Array, Columns, Coverage, Cpu, Device, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs,
+    Memory, RawEvents, Result, Stage, Table, product,
 };
 use cessy_lane::{THREADS, cells};
 
@@ -94,6 +96,27 @@ impl<M: Memory> Towers<M> {
 
     fn slot_blocks(&self) -> usize {
         self.slots.len().div_ceil(THREADS as usize)
+    }
+}
+
+impl Cabling {
+    /// The payload is the crystals of the towers that can be read.
+    pub fn coverage(&self, fed: u16, fragment: &[u8]) -> Coverage {
+        let words = bytemuck::cast_slice(&fragment[..fragment.len() / 8 * 8]);
+        let (mut slots, mut sum) = ([Slot::default(); FED_SLOTS], Coverage::default());
+        let buffer = Buffer { start: 0, bytes: fragment.len() as u32 };
+        let first = usize::from(fed - FEDS.start()) * FED_SLOTS;
+        buffer.find_towers(fed, words, &self.is_cabled[first..], cells(&mut slots));
+        for (slot, crystals) in
+            slots.into_iter().zip(self.crystals.chunks(TOWER_CRYSTALS).skip(first))
+        {
+            for position in 0..slot.crystals.into() {
+                if let Some(place) = place(CrystalBlock::of(slot, position, words).address()) {
+                    sum.add(8 * CRYSTAL_WORDS, crystals[place] != NO_CRYSTAL);
+                }
+            }
+        }
+        sum
     }
 }
 

@@ -20,6 +20,9 @@ use std::sync::Arc;
 /// The version of the tables' layout, stored as `cessy.format_version`.
 pub const FORMAT_VERSION: u32 = 1;
 
+/// In the footer of a table that lacks events of its job, with the reason as its value.
+pub const INCOMPLETE_KEY: &str = "cessy.incomplete";
+
 enum TableFile {
     Parquet(Box<ParquetFile>),
     Arrow(Box<Mutex<FileWriter<BufWriter<File>>>>, PathBuf),
@@ -31,6 +34,8 @@ enum TableFile {
 pub struct TableWriter<'a> {
     pipeline: &'a Pipeline,
     files: Vec<TableFile>,
+    /// What their schemas say.
+    metadata: BTreeMap<String, String>,
     /// With the number of the file that each belongs to.
     queue: Mutex<VecDeque<(usize, Encoding)>>,
 }
@@ -43,7 +48,7 @@ impl<'a> TableWriter<'a> {
         format: Format,
         compression: Compression,
     ) -> Result<Self> {
-        let metadata = metadata(pipeline.provenance());
+        let metadata = metadata(&pipeline.provenance());
         let files = pipeline.schemas().map(|table| {
             let (file, path) = folder.create_file(&format.file_name(table.name()))?;
             let schema = Arc::new(table.arrow().as_ref().clone().with_metadata(metadata.clone()));
@@ -57,13 +62,28 @@ impl<'a> TableWriter<'a> {
                 }
             })
         });
-        Ok(Self { pipeline, files: files.collect::<Result<_>>()?, queue: Mutex::default() })
+        Ok(Self {
+            pipeline,
+            files: files.collect::<Result<_>>()?,
+            metadata,
+            queue: Mutex::default(),
+        })
     }
 
     /// Runs the pipeline over `batches`, writes its tables and completes the files.
     /// `observe` sees each output, in order.
     pub fn run(
         self,
+        batches: impl Iterator<Item = Result<RawEvents>> + Send,
+        observe: impl FnMut(&Output) -> Result<()> + Send,
+    ) -> Result<()> {
+        self.write(batches, observe)?;
+        self.close(None)
+    }
+
+    /// The first part of [`run`](Self::run).
+    pub fn write(
+        &self,
         batches: impl Iterator<Item = Result<RawEvents>> + Send,
         mut observe: impl FnMut(&Output) -> Result<()> + Send,
     ) -> Result<()> {
@@ -75,8 +95,14 @@ impl<'a> TableWriter<'a> {
                 .enumerate()
                 .try_for_each(|(file, table)| self.append(file, table))
         };
-        self.pipeline.run_with_chores(batches, accept, || self.encode())?;
+        self.pipeline.run_with_chores(batches, accept, || self.encode())
+    }
 
+    /// The second part. The files will say so if there is a reason why they are `incomplete`.
+    pub fn close(self, incomplete: Option<String>) -> Result<()> {
+        let mut late = metadata(&self.pipeline.provenance());
+        late.retain(|key, _| !self.metadata.contains_key(key));
+        late.extend(incomplete.map(|reason| (INCOMPLETE_KEY.into(), reason)));
         for (number, file) in self.files.iter().enumerate() {
             if let TableFile::Parquet(file) = file {
                 self.enqueue(number, file.end_row_group()?);
@@ -85,8 +111,12 @@ impl<'a> TableWriter<'a> {
         // With no batch left, the threads only do the chores.
         self.pipeline.run_with_chores(std::iter::empty(), |_| Ok(()), || self.encode())?;
         self.files.into_iter().try_for_each(|file| match file {
-            TableFile::Parquet(file) => file.close(),
-            TableFile::Arrow(writer, path) => writer.into_inner().finish().writing(&path),
+            TableFile::Parquet(file) => file.close(&late),
+            TableFile::Arrow(writer, path) => {
+                let mut writer = writer.into_inner();
+                late.iter().for_each(|(key, value)| writer.write_metadata(key, value));
+                writer.finish().writing(&path)
+            }
         })
     }
 
@@ -125,5 +155,8 @@ fn metadata(provenance: &Provenance) -> BTreeMap<String, String> {
     let hashes = provenance.conditions.iter();
     let hashes =
         hashes.map(|(file, hash)| (format!("cessy.conditions.{file}"), format!("sha256:{hash}")));
-    fixed.into_iter().chain(hashes).collect()
+    let later = provenance.later_parameters.iter();
+    let later =
+        later.map(|(run, table)| (format!("cessy.parameters.run={run}"), table.to_string()));
+    fixed.into_iter().chain(hashes).chain(later).collect()
 }

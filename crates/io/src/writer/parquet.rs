@@ -152,8 +152,11 @@ impl ParquetFile {
         Ok(())
     }
 
-    pub fn close(self) -> Result<()> {
-        let Encoded { file, waiting } = self.encoded.into_inner();
+    pub fn close(self, more_metadata: &BTreeMap<String, String>) -> Result<()> {
+        let Encoded { mut file, waiting } = self.encoded.into_inner();
+        for (key, value) in more_metadata {
+            file.append_key_value_metadata(KeyValue::new(key.clone(), value.clone()));
+        }
         assert!(waiting.is_empty(), "every chunk was encoded");
         file.close().map(drop).writing(&self.path)
     }

@@ -1,9 +1,11 @@
 //! Checking the headers and trailers of a batch's pixel fragments.
 
+use super::PixelConditions;
 use crate::physics::digi::FrameFaults;
-use crate::physics::word::code;
-use cessy_core::RawEvents;
+use crate::physics::word::{Address, Tally, code};
 use cessy_core::fed::{Header, Trailer};
+use cessy_core::{Coverage, RawEvents};
+use cessy_lane::Scalar;
 
 /// The fragments of a batch, by event and then by FED, absent ones included.
 pub(super) struct Frames<'a> {
@@ -37,6 +39,26 @@ impl<'a> Frames<'a> {
 
     pub fn longest(&self) -> u32 {
         self.payloads.iter().map(|payload| payload.len() as u32).max().unwrap_or(0)
+    }
+}
+
+impl PixelConditions {
+    /// Padding and the FED's own error words belong to no channel.
+    pub(super) fn coverage(&self, fed: u16, fragment: &[u8]) -> Coverage {
+        let words = payload(fed, fragment, &mut FrameFaults::default());
+        let (place, decoder) = (self.feds.iter().position(|&other| other == fed), self.decoder());
+        let mut sum = Coverage::default();
+        for &word in words.iter().filter(|&&word| word != 0) {
+            let (address, _) =
+                decoder.locate(Scalar, place.unwrap_or(0), word as i32, &mut Tally::default());
+            let is_cabled = match Address(address as u32).error().map(i32::from) {
+                None | Some(code::BAD_PLACE) => place.is_some(),
+                Some(code::BAD_LINK | code::BAD_ROC) => false,
+                Some(_) => continue,
+            };
+            sum.add(size_of_val(&word), is_cabled);
+        }
+        sum
     }
 }
 

@@ -49,6 +49,7 @@ impl System for Pixel {
     fn register(&self, graph: &mut Graph, parameters: &Parameters) -> Result<()> {
         let parameters = parameters.section::<PixelParameters>(self.name())?.checked()?;
         graph.conditions(move |setup| PixelConditions::load(setup, parameters));
+        graph.cabling(self, PixelConditions::coverage);
         graph.stage(unpack::UnpackStage);
         graph.stage(cluster::ClusterStage);
         graph.stage(hits::HitStage);

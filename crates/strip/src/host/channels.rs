@@ -6,11 +6,12 @@ use crate::kernels::{FindChannels, Samples};
 use crate::physics::cabling::FED_SLOTS;
 use crate::physics::channel::Channel;
 use crate::physics::payload::Payload;
+use bytemuck::Zeroable;
 use cessy_core::{
-    Array, Cpu, Device, DeviceInputs, Gpu, GpuStage, HostInputs, Memory, RawEvents, Result,
-    SimdLevel, Stage, product,
+    Array, Coverage, Cpu, Device, DeviceInputs, Gpu, GpuStage, HostInputs, Memory, RawEvents,
+    Result, SimdLevel, Stage, product,
 };
-use cessy_lane::{THREADS, dispatch};
+use cessy_lane::{THREADS, cells, dispatch};
 
 product! {
     /// The channels of a batch that are fit to decode.
@@ -82,6 +83,25 @@ impl<'a> Frames<'a> {
                 *out = order.payload(word).to_le_bytes();
             }
         });
+    }
+}
+
+impl StripConditions {
+    /// The payload is the samples of the channels that can be read.
+    pub(super) fn coverage(&self, fed: u16, buffer: &[u8]) -> Coverage {
+        let Frame { mut payload, words, order } = Frame::check(buffer, false);
+        let bytes = Vec::from_iter(words.iter().map(|&word| order.payload(word)));
+        payload.end = size_of_val(words) as u32;
+        let (mut channels, mut faults) = ([Channel::zeroed(); FED_SLOTS], [0; FED_SLOTS]);
+        let rows: [u32; FED_SLOTS] = std::array::from_fn(|slot| slot as u32);
+        let bytes = bytemuck::cast_slice(&bytes);
+        payload.find_channels(bytes, &rows, cells(&mut channels), cells(&mut faults));
+        let mut sum = Coverage::default();
+        for (number, channel) in (0..).zip(&channels[1..]) {
+            let is_cabled = self.constants.cabled.binary_search(&(fed, number)).is_ok();
+            sum.add(channel.len.into(), is_cabled);
+        }
+        sum
     }
 }
 

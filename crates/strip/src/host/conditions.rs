@@ -36,6 +36,8 @@ product! {
 pub struct Constants {
     /// The FEDs to read, in order.
     pub feds: Vec<u16>,
+    /// The FED and number of every channel, those of bad modules included, in order.
+    pub cabled: Vec<(u16, u8)>,
     /// CMS's identifier of each module, in ascending order.
     pub det_ids: Array<u32>,
     /// The clustering parameters.
@@ -77,8 +79,9 @@ impl StripConditions {
         let mut records = Vec::from_iter(&records);
         sort_and_check_cabling(&file, &mut records)?;
 
-        let mut feds = Vec::from_iter(records.iter().map(|record| record.fed));
-        feds.sort_unstable();
+        let mut cabled = Vec::from_iter(records.iter().map(|record| (record.fed, record.channel)));
+        cabled.sort_unstable();
+        let mut feds = Vec::from_iter(cabled.iter().map(|&(fed, _)| fed));
         feds.dedup();
         records.retain(|record| !record.module_bad);
         ensure!(file, !records.is_empty(), "it lists no channel of a good module");
@@ -126,6 +129,7 @@ impl StripConditions {
             inverse_thicknesses: thicknesses[..].into(),
             constants: Arc::new(Constants {
                 feds,
+                cabled,
                 det_ids: det_ids[..].into(),
                 cuts,
                 check_apv_address,

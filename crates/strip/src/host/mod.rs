@@ -50,6 +50,7 @@ impl System for Strip {
     fn register(&self, graph: &mut Graph, parameters: &Parameters) -> Result<()> {
         let parameters = parameters.section::<StripParameters>(self.name())?.checked()?;
         graph.conditions(move |setup| StripConditions::load(setup, parameters));
+        graph.cabling(self, StripConditions::coverage);
         graph.stage(channels::ChannelStage);
         graph.stage(cluster::ClusterStage);
         graph.stage(tables::DigiStage);

@@ -17,7 +17,6 @@ pub use tracks::Counts;
 use crate::physics::track::Track;
 use crate::physics::vertex::Vertex;
 use cessy_core::{Graph, Parameters, Ptx, Result, System, Table};
-use std::ops::RangeInclusive;
 
 const PTX: Ptx = Ptx { name: "tracking", text: include_str!("../../kernels.ptx") };
 const HIT_COLUMNS: [&str; 6] = ["hit_0", "hit_1", "hit_2", "hit_3", "hit_4", "hit_5"];
@@ -28,19 +27,6 @@ pub struct Tracking;
 impl System for Tracking {
     fn name(&self) -> &'static str {
         "tracking"
-    }
-
-    /// None of its own.
-    fn feds(&self) -> RangeInclusive<u16> {
-        RangeInclusive::new(1, 0)
-    }
-
-    fn conditions_files(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    fn default_tables(&self) -> &'static [&'static str] {
-        &[]
     }
 
     fn register(&self, graph: &mut Graph, parameters: &Parameters) -> Result<()> {

@@ -1,0 +1,9 @@
+#![no_main]
+
+use cessy_fuzz::Unpacker;
+use std::sync::LazyLock;
+
+static UNPACKER: LazyLock<Unpacker> =
+    LazyLock::new(|| Unpacker::new("pixel", &["pixel_digis", "pixel_rechits", "pixel_errors"]));
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| UNPACKER.check(data));
