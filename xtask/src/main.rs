@@ -1,12 +1,15 @@
 //! Tasks for those who work on Cessy: `cargo xtask --help`.
 
 mod ptx;
+mod test;
 
 use clap::Parser;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run all tests, Rust's and Python's
+    Test,
     /// Rebuild the committed PTX from the kernels' Rust source
     Ptx {
         /// Write nothing; lint the kernels, and fail unless the PTX is current and `ptxas`
@@ -18,6 +21,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Test => test::all(),
         Task::Ptx { check: false } => ptx::write(),
         Task::Ptx { check: true } => ptx::check(),
     }

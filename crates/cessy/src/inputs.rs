@@ -1,8 +1,8 @@
 //! All inputs of a job, and what they allow it to make.
 
-use crate::{Error, Parameters, RawEvent, Result};
+use crate::{Error, Job, Parameters, RawEvent, Result};
 use cessy_core::{ConditionsSource, Graph, System};
-use cessy_io::{Input, RawReader, is_own_table};
+use cessy_io::{Input, is_own_table};
 use std::path::{Path, PathBuf};
 
 type Systems = Vec<&'static dyn System>;
@@ -16,13 +16,17 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    pub fn open(paths: &[PathBuf], systems: &[&'static dyn System]) -> Result<Self> {
+    pub fn open(job: &Job) -> Result<Self> {
+        let (paths, systems) = (&job.inputs, &job.systems[..]);
         let graph = Graph::of_systems(systems, &Parameters::default())?;
         let table = |name| graph.inputs().iter().copied().find(|table| table.name == name);
         let choices =
             systems.iter().map(|s| s.input_tables().iter().filter_map(|&n| table(n)).collect());
         let choices = Vec::from_iter(choices);
-        let inputs = paths.iter().map(|path| Input::open(path, &choices));
+        let inputs = paths.iter().map(|path| match job.in_memory.get(path) {
+            Some(contents) => Input::in_memory(path, contents, &choices),
+            None => Input::open(path, &choices),
+        });
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         for (a, b) in (1..inputs.len()).flat_map(|i| [(0, i), (i, 0)]) {
             let lacks = |table: &&str| inputs[b].tables().all(|(other, _)| other != *table);
@@ -64,7 +68,7 @@ impl Inputs {
 
     pub fn folders_for_conditions(&self) -> Vec<PathBuf> {
         let mut folders = Vec::new();
-        for folder in self.inputs.iter().map(Input::folder) {
+        for folder in self.inputs.iter().filter_map(Input::folder) {
             if !folders.iter().any(|known| known == folder) {
                 folders.extend([folder.into(), folder.join("conditions")]);
             }
@@ -135,18 +139,19 @@ impl Inputs {
     /// cannot be read twice, so with one they all count.
     fn senders(&self, covered: &Systems, others: &Systems) -> Result<Systems> {
         let files = Vec::from_iter(self.inputs.iter().flat_map(Input::raw_files));
-        if !files.iter().all(|file| file.is_file()) || self.inputs.is_empty() {
+        if files.iter().any(|file| file.is_pipe()) || self.inputs.is_empty() {
             return Ok(covered.clone());
         }
         let all = covered.iter().chain(others).copied();
         let (mut senders, mut silent): (Systems, Systems) =
             all.partition(|&s| self.has_table_of(s));
+        let is_awaited = |s: &&dyn System| covered.iter().any(|other| other.name() == s.name());
         for file in files {
             // The job itself reports a file that breaks off.
-            for event in RawReader::open(file)?.map_while(Result::ok) {
+            for event in file.open()?.map_while(Result::ok) {
                 let event: &RawEvent = &event;
                 senders.extend(silent.extract_if(.., |system| event.has_fragments(&system.feds())));
-                if !silent.iter().any(|s| covered.iter().any(|other| other.name() == s.name())) {
+                if !silent.iter().any(is_awaited) {
                     return Ok(senders);
                 }
             }

@@ -3,15 +3,15 @@
 use crate::inputs::Inputs;
 use crate::stream::EventStream;
 use crate::{
-    Backend, BatchSize, Compression, Error, Format, GpuDevice, Output, Parameters, Request, Result,
-    Selection, SimdLevel,
+    Backend, BatchSize, Compression, Error, Format, GpuDevice, Output, Parameters, PipelineCache,
+    Request, Result, Selection, SimdLevel,
 };
 use cessy_core::{ConditionsSource, Graph, Pipeline, RawEvent, RawEvents, System, batches_from};
-use cessy_io::{EVENTS_TABLE, OutputFolder, TableWriter, is_own_table};
+use cessy_io::{EVENTS_TABLE, InMemory, OutputFolder, TableWriter, is_own_table};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -22,6 +22,8 @@ pub struct Job {
     /// Raw files, or folders that hold a `raw.bin` or `.raw` files, input tables such as
     /// `ecal_digis.parquet`, or both. Events are numbered across all of them.
     pub inputs: Vec<PathBuf>,
+    /// Contents that stand in for some of those paths.
+    pub in_memory: BTreeMap<PathBuf, InMemory>,
     /// Which of their events to take; by default all.
     pub selection: Selection,
     /// The systems on offer; by default Cessy's own.
@@ -42,6 +44,8 @@ pub struct Job {
     pub threads: NonZeroUsize,
     /// By default, what suits the backend.
     pub batch: Option<BatchSize>,
+    /// Lets jobs that share it load the same conditions only once.
+    pub cache: Option<Arc<PipelineCache>>,
     /// Once this is set, no further event is read, and the job ends with [`Error::Interrupted`].
     pub interrupt: Arc<AtomicBool>,
 }
@@ -105,6 +109,8 @@ impl Job {
     pub fn new(inputs: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
         Self {
             inputs: inputs.into_iter().map(Into::into).collect(),
+            in_memory: BTreeMap::new(),
+            cache: None,
             selection: Selection::default(),
             systems: crate::systems().into(),
             conditions: Vec::new(),
@@ -120,12 +126,17 @@ impl Job {
 
     /// Finds the inputs, checks the request and loads the conditions.
     pub fn prepare(&self) -> Result<PreparedJob> {
-        let inputs = Inputs::open(&self.inputs, &self.systems)?;
+        let inputs = Inputs::open(self)?;
         let conditions = match self.conditions.as_slice() {
             [] => ConditionsSource::Candidates(inputs.folders_for_conditions()),
             chosen => ConditionsSource::Folders(chosen.into()),
         };
         self.prepare_with(&conditions, inputs)
+    }
+
+    /// The number of whole events in its inputs, and the fault of each file that breaks off.
+    pub fn count_events(&self) -> Result<(u64, Vec<Error>)> {
+        EventStream::count(&Inputs::open(self)?.inputs, u64::MAX, &self.interrupt)
     }
 
     pub(crate) fn prepare_with(
@@ -142,14 +153,30 @@ impl Job {
         }
         let request = request.tables([EVENTS_TABLE]);
         let (backend, why_not_gpu) = self.choose_backend(&graph, &request)?;
+        let names = self.systems.iter().flat_map(|system| system.conditions_files());
+        let conditions_files = conditions.layers()?.fingerprint(names.copied());
+        let make = || {
+            Ok(Pipeline::new(&graph, request.clone(), conditions, backend.clone(), self.threads)?)
+        };
+        let pipeline = match self.cache.as_ref().zip(conditions_files.as_ref()) {
+            Some((cache, files)) => {
+                let systems = Vec::from_iter(self.systems.iter().map(|system| system.name()));
+                let settings =
+                    (systems, &self.parameters, &request, &inputs.given, &backend, self.threads);
+                cache.get(format!("{:?}", (settings, files, std::env::current_dir().ok())), make)?
+            }
+            None => make()?.into(),
+        };
         Ok(PreparedJob {
+            conditions_files: conditions_files.unwrap_or_default(),
+            first_event: self.selection.first_event,
             batch: self.batch.unwrap_or(backend.batch_size()),
-            pipeline: Pipeline::new(&graph, request, conditions, backend, self.threads)?,
+            pipeline,
             why_not_gpu,
             notes,
-            range: self
-                .selection
-                .range(|most| EventStream::count(&inputs.inputs, most, &self.interrupt))?,
+            range: self.selection.range(|most| {
+                EventStream::count(&inputs.inputs, most, &self.interrupt).map(|(events, _)| events)
+            })?,
             interrupt: self.interrupt.clone(),
             all_tables: graph.tables().iter().map(|table| table.name).collect(),
             input_bytes: inputs.bytes()?,
@@ -176,7 +203,9 @@ impl Job {
 
 /// A job that is ready to run, any number of times.
 pub struct PreparedJob {
-    pub(crate) pipeline: Pipeline,
+    pub(crate) pipeline: Arc<Pipeline>,
+    conditions_files: Vec<String>,
+    first_event: u32,
     pub(crate) batch: BatchSize,
     /// Requested or not; `events` comes first.
     all_tables: Vec<&'static str>,
@@ -209,6 +238,19 @@ impl PreparedJob {
             .collect()
     }
 
+    /// Its raw files and tables.
+    pub fn input_files(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.inputs.iter().flat_map(|input| {
+            let raw = input.raw_files().iter().map(|file| &*file.path);
+            raw.chain(input.tables().map(|(_, path)| path)).chain(input.events_file())
+        })
+    }
+
+    /// A line for each conditions file that it could read, which changes if the file does.
+    pub fn conditions_files(&self) -> &[String] {
+        &self.conditions_files
+    }
+
     /// The size of its raw files, and of its input tables in memory.
     pub fn input_bytes(&self) -> u64 {
         self.input_bytes
@@ -222,7 +264,8 @@ impl PreparedJob {
     }
 
     fn batches(&self) -> impl Iterator<Item = Result<RawEvents>> + Send {
-        batches_from(self.range.start.try_into().unwrap_or(u32::MAX), self.events(), self.batch)
+        let first = self.range.start + u64::from(self.first_event);
+        batches_from(first.try_into().unwrap_or(u32::MAX), self.events(), self.batch)
     }
 
     /// Reconstructs its [events](Self::events), and hands over each batch's output in order.
@@ -245,7 +288,7 @@ impl PreparedJob {
             self.all_tables.iter().flat_map(|table| Format::ALL.map(|f| f.file_name(table)));
         let names = names.filter(|name| ours.contains(name) || is_own_table(&to.folder.join(name)));
         let names = Vec::from_iter(names);
-        let takes_all = self.range == (0..u64::MAX);
+        let takes_all = self.range == (0..u64::MAX) && self.first_event == 0;
         names
             .iter()
             .try_for_each(|name| self.inputs.check_replaceable(&to.folder.join(name), takes_all))?;

@@ -22,6 +22,7 @@
 //! ```
 
 mod bench;
+mod cache;
 pub mod cli;
 mod inputs;
 mod inspect;
@@ -32,6 +33,7 @@ mod stream;
 mod validation;
 
 pub use bench::Throughput;
+pub use cache::PipelineCache;
 pub use cessy_core::{
     self as framework, Backend, BatchSize, GpuDevice, Output, Parameters, RawEvent, Request,
     SimdLevel,

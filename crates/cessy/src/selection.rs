@@ -13,6 +13,8 @@ pub struct Selection {
     pub max_events: Option<u32>,
     /// Only this share of them.
     pub shard: Option<Shard>,
+    /// The position of the inputs' first event, if they follow those of another job.
+    pub first_event: u32,
 }
 
 /// One of several consecutive shares, which differ in size by at most one event.

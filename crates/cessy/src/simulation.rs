@@ -14,6 +14,7 @@ use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 const FRD_FILE: &str = "simulated.raw";
@@ -39,6 +40,8 @@ pub struct Simulation {
     pub parameters: Parameters,
     /// Threads in all.
     pub threads: NonZeroUsize,
+    /// Once this is set, it ends with [`Error::Interrupted`] and writes nothing.
+    pub interrupt: Arc<AtomicBool>,
 }
 
 impl Default for Simulation {
@@ -52,6 +55,7 @@ impl Default for Simulation {
             systems: Vec::new(),
             parameters: Parameters::default(),
             threads: crate::all_cores(),
+            interrupt: Arc::default(),
         }
     }
 }
@@ -119,6 +123,9 @@ impl Simulation {
         let (mut raw, mut totals) = (BufWriter::new(raw), Totals::new(&pipeline));
         let writer = TableWriter::create(&pipeline, &folder, Format::Parquet, Default::default())?;
         writer.run(self.empty_batches(NonZeroUsize::MIN), |output| {
+            if self.interrupt.load(Relaxed) {
+                return Err(Error::Interrupted { kept_in: None });
+            }
             totals.add(output);
             progress(&totals);
             self.write_readout(&mut raw, &detectors, output).map_err(|error| failed(&path, error))

@@ -14,23 +14,29 @@ pub(crate) struct EventStream<'a> {
     wanted: Range<u64>,
     interrupt: &'a AtomicBool,
     faults: Vec<Error>,
+    /// Among the events before those wanted, so another shard reports them.
+    passed_faults: Vec<Error>,
 }
 
 impl<'a> EventStream<'a> {
     pub fn new(inputs: &'a [Input], wanted: Range<u64>, interrupt: &'a AtomicBool) -> Self {
-        let (inputs, faults) = (inputs.iter(), Vec::new());
-        Self { inputs, reader: None, position: 0, wanted, interrupt, faults }
+        let (inputs, (faults, passed_faults)) = (inputs.iter(), Default::default());
+        Self { inputs, reader: None, position: 0, wanted, interrupt, faults, passed_faults }
     }
 
-    /// The number of whole events, or `most` if that is less.
-    pub fn count(inputs: &'a [Input], most: u64, interrupt: &'a AtomicBool) -> Result<u64> {
+    /// The number of whole events, or `most` if that is less, and the faults that end files before that.
+    pub fn count(
+        inputs: &'a [Input],
+        most: u64,
+        interrupt: &'a AtomicBool,
+    ) -> Result<(u64, Vec<Error>)> {
         let mut files = inputs.iter().flat_map(Input::raw_files);
-        if let Some(pipe) = files.find(|file| file.exists() && !file.is_file()) {
-            return Err(Error::NotCountable { path: pipe.clone() });
+        if let Some(pipe) = files.find(|file| file.is_pipe()) {
+            return Err(Error::NotCountable { path: pipe.path.clone() });
         }
         let mut stream = Self::new(inputs, most..most, interrupt);
         stream.read()?;
-        Ok(stream.position)
+        Ok((stream.position, stream.passed_faults))
     }
 
     fn read(&mut self) -> Result<Option<RawEvent>> {
@@ -57,7 +63,7 @@ impl<'a> EventStream<'a> {
                     }
                 }
                 Err(fault) if fault.ends_only_its_file() => {
-                    self.faults.extend(is_wanted.then_some(fault))
+                    if is_wanted { &mut self.faults } else { &mut self.passed_faults }.push(fault)
                 }
                 Err(error) => return Err(error),
             }

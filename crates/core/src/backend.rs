@@ -4,7 +4,7 @@ use crate::{BatchSize, GpuDevice, SimdLevel};
 use std::fmt;
 
 /// The processor that stages run on.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum Backend {
     /// The CPU, with this instruction set.
     Cpu(SimdLevel),

@@ -96,6 +96,16 @@ impl Layers {
         }
     }
 
+    /// The real path, size, time and first run of every copy of the files `names`; `None` in memory.
+    pub fn fingerprint<'a>(&self, names: impl Iterator<Item = &'a str>) -> Option<Vec<String>> {
+        let describe = |(run, path): (_, PathBuf)| {
+            let state = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+            format!("{:?}", (run, path.canonicalize().unwrap_or(path), state))
+        };
+        let copies = names.flat_map(|name| self.paths(name)).map(describe);
+        (!matches!(self.source, ConditionsSource::Memory(_))).then(|| copies.collect())
+    }
+
     /// The file for `run`, and the run that it starts at.
     fn read(&self, name: &str, run: Option<u32>) -> Result<(Option<u32>, ConditionsFile)> {
         let missing = || Error::MissingConditions {

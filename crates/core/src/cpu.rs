@@ -10,6 +10,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+/// Far more than batches need. More comes back only from a caller that kept its outputs.
+const KEPT: usize = 512 << 20;
+
 /// One worker's memory and instruction set.
 pub struct Cpu {
     simd: SimdLevel,
@@ -21,7 +24,7 @@ pub struct Cpu {
 impl Cpu {
     /// Beside a GPU it works in pinned memory, from where its products are uploaded directly.
     pub(crate) fn new(simd: SimdLevel, wanted: Wanted, gpu: Option<&GpuDevice>) -> Self {
-        let pool = gpu.map_or_else(|| Pool::new(Heap), |gpu| gpu.pinned_pool.clone());
+        let pool = gpu.map_or_else(|| Pool::keeping(KEPT, Heap), |gpu| gpu.pinned_pool.clone());
         Self { simd, pool, scratch: RefCell::default(), wanted }
     }
 

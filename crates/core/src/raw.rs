@@ -103,15 +103,18 @@ impl RawEvent {
     /// If the event would exceed [`MAX_BYTES`](Self::MAX_BYTES).
     #[must_use]
     pub fn insert(&mut self, fed: u16, bytes: &[u8]) -> bool {
-        let Err(place) = self.find(fed) else { return false };
-        assert!(self.bytes() + bytes.len() <= Self::MAX_BYTES, "the event is too large");
+        self.insert_zeros(fed, bytes.len()).map(|room| room.copy_from_slice(bytes)).is_some()
+    }
+
+    /// Likewise adds a fragment of `len` zeros, and gives them to be filled in.
+    pub fn insert_zeros(&mut self, fed: u16, len: usize) -> Option<&mut [u8]> {
+        let place = self.find(fed).err()?;
+        assert!(self.bytes() + len <= Self::MAX_BYTES, "the event is too large");
         let first_word = self.words.len();
-        self.words.resize(first_word + bytes.len().div_ceil(8), 0);
-        bytemuck::cast_slice_mut(&mut self.words[first_word..])[..bytes.len()]
-            .copy_from_slice(bytes);
-        let fragment = Fragment { fed, first_word: first_word as u32, bytes: bytes.len() as u32 };
-        self.fragments.insert(place, fragment);
-        true
+        self.words.resize(first_word + len.div_ceil(8), 0);
+        self.fragments
+            .insert(place, Fragment { fed, first_word: first_word as u32, bytes: len as u32 });
+        Some(&mut bytemuck::cast_slice_mut(&mut self.words[first_word..])[..len])
     }
 
     /// The fragment from `fed`, aligned to 8 bytes; empty if there is none.

@@ -10,6 +10,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::iter::once;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -49,7 +50,8 @@ impl Format {
     }
 }
 
-/// Streams the table in a `.parquet` or `.arrow` file.
+/// Streams the table in a `.parquet` or `.arrow` file, or in a folder of that name whose files are its
+/// parts, in the order of their names.
 pub fn read_table(path: &Path) -> Result<Box<dyn RecordBatchReader + Send>> {
     read_columns(path, |_| true)
 }
@@ -59,10 +61,52 @@ pub(crate) fn read_columns(
     path: &Path,
     wanted: impl Fn(&str) -> bool,
 ) -> Result<Box<dyn RecordBatchReader + Send>> {
+    if !is_data_set(path) {
+        return read_file(path, wanted);
+    }
+    let mut parts = parts(path)?.into_iter();
+    let first = read_file(&parts.next().expect("a data set has a part"), wanted)?;
+    let schema = first.schema();
+    let fields = schema.fields().clone();
+    let rest = parts.flat_map(move |part| -> Box<dyn Iterator<Item = _> + Send> {
+        let failed =
+            |cause| ArrowError::ExternalError(format!("{}: {cause}", part.display()).into());
+        match read_file(&part, |name| fields.find(name).is_some()) {
+            Ok(rows) if *rows.schema().fields() == fields => Box::new(rows),
+            Ok(_) => Box::new(once(Err(failed("its columns differ from the first part's")))),
+            Err(_) => Box::new(once(Err(failed("it cannot be read")))),
+        }
+    });
+    Ok(Box::new(RecordBatchIterator::new(first.chain(rest), schema)))
+}
+
+/// As other readers do, this passes over names that start with `.` or `_`.
+fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = folder.read_dir().reading(folder)?.map(|entry| Ok(entry.reading(folder)?.path()));
+    let mut paths = paths.collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| {
+        !path.file_name().unwrap_or_default().to_string_lossy().starts_with(['.', '_'])
+    });
+    paths.sort();
+    Ok(paths)
+}
+
+/// Whether `path` is a table in parts.
+pub(crate) fn is_data_set(path: &Path) -> bool {
+    Format::of_path(path).is_some() && parts(path).is_ok_and(|parts| !parts.is_empty())
+}
+
+/// The numbers of the columns that are `wanted`.
+pub(crate) fn places(schema: &Schema, wanted: impl Fn(&str) -> bool) -> Vec<usize> {
+    (0..schema.fields().len()).filter(|&i| wanted(schema.field(i).name())).collect()
+}
+
+fn read_file(
+    path: &Path,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Box<dyn RecordBatchReader + Send>> {
     let open = || File::open(path).reading(path);
-    let places = |schema: &Schema| {
-        Vec::from_iter((0..schema.fields().len()).filter(|&i| wanted(schema.field(i).name())))
-    };
+    let places = |schema: &Schema| places(schema, &wanted);
     let (schema, mut batches): (_, Box<dyn RecordBatchReader + Send>) =
         match Format::of_path(path).ok_or("not a .parquet or .arrow file").reading(path)? {
             Format::Parquet => {

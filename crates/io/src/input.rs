@@ -1,13 +1,15 @@
 //! One input of a job: raw data, tables, or both.
 
 use crate::error::Context;
+use crate::format::is_data_set;
 use crate::table_file::{EventCursor, TableFile};
-use crate::{Error, Format, RAW_FILE, RawReader, Result};
+use crate::{Error, Format, RAW_FILE, RawFile, RawReader, Result};
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use cessy_core::{InputTable, Origin, RawEvent, Stamp, foreign};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,12 +20,21 @@ const STAMP_COLUMNS: [&str; 5] = ["run", "lumi", "event_number", "time", "has_ti
 /// CMS does from starting a job of a billion empty ones.
 const EMPTY_EVENTS: u64 = 1_000_000;
 
+/// What an input folder would hold, in memory.
+#[derive(Clone, Debug, Default)]
+pub struct InMemory {
+    /// The contents of a raw file.
+    pub raw: Option<bytes::Bytes>,
+    /// By name. Each has at least one batch, which may be empty.
+    pub tables: BTreeMap<String, Arc<[RecordBatch]>>,
+}
+
 /// The files of one input.
 #[derive(Clone, Debug)]
 pub struct Input {
     path: Arc<Path>,
-    folder: PathBuf,
-    raw: Vec<PathBuf>,
+    folder: Option<PathBuf>,
+    raw: Vec<RawFile>,
     tables: Vec<(InputTable, TableFile)>,
     stamps: Option<TableFile>,
     passed_over: Vec<(PathBuf, PathBuf)>,
@@ -55,7 +66,8 @@ impl Input {
     /// Finds what a raw file, a table's file or a folder offers. Of each list in `choices` it takes
     /// the first table that is there.
     pub fn open(path: &Path, choices: &[Vec<InputTable>]) -> Result<Self> {
-        let is_folder = path.metadata().reading(path)?.is_dir();
+        // A table may be a folder of parts.
+        let is_folder = path.metadata().reading(path)?.is_dir() && !is_data_set(path);
         let parent = path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let folder = if is_folder { path } else { parent };
         let (mut raw, mut tables, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
@@ -82,53 +94,78 @@ impl Input {
         } else {
             raw.push(path.into());
         }
-        if raw.is_empty() && tables.is_empty() {
-            return Err(Error::NoInput {
-                path: path.into(),
-                known: known().map(|t| t.name).collect(),
-            });
-        }
 
         // Any other raw file in the folder has events of its own.
         let stamped = raw.iter().all(|raw| raw.ends_with(RAW_FILE));
         let stamps = if stamped { find_table(folder, EVENTS_TABLE)? } else { None };
-        let tables = tables.into_iter().map(|(table, path)| Ok((table, TableFile::open(&path)?)));
+        let tables =
+            tables.into_iter().map(|(table, path)| Ok((table, TableFile::open(&path, None)?)));
         let input = Self {
             path: path.into(),
-            folder: folder.into(),
+            folder: Some(folder.into()),
             tables: tables.collect::<Result<_>>()?,
-            stamps: stamps.as_deref().map(TableFile::open).transpose()?,
-            raw,
+            stamps: stamps.map(|path| TableFile::open(&path, None)).transpose()?,
+            raw: raw.into_iter().map(|path| RawFile { path, bytes: None }).collect(),
             passed_over,
         };
-        input.check_numbering()?;
-        Ok(input)
+        input.checked(choices)
+    }
+
+    /// The same for `contents`, which errors call `name`.
+    pub fn in_memory(
+        name: &Path,
+        contents: &InMemory,
+        choices: &[Vec<InputTable>],
+    ) -> Result<Self> {
+        let open = |table: &str| {
+            let rows = contents.tables.get(table).cloned();
+            rows.map(|rows| TableFile::open(&name.join(table), Some(rows)))
+        };
+        let first = |choice: &Vec<InputTable>| {
+            choice.iter().find_map(|&table| Some(open(table.name)?.map(|file| (table, file))))
+        };
+        let raw =
+            contents.raw.clone().map(|bytes| RawFile { path: name.into(), bytes: Some(bytes) });
+        let input = Self {
+            path: name.into(),
+            folder: None,
+            raw: raw.into_iter().collect(),
+            tables: choices.iter().filter_map(first).collect::<Result<_>>()?,
+            stamps: open(EVENTS_TABLE).transpose()?,
+            passed_over: Vec::new(),
+        };
+        input.checked(choices)
     }
 
     fn table_files(&self) -> impl Iterator<Item = &TableFile> {
         self.tables.iter().map(|(_, file)| file).chain(&self.stamps)
     }
 
-    fn check_numbering(&self) -> Result<()> {
+    fn checked(self, choices: &[Vec<InputTable>]) -> Result<Self> {
+        if self.raw.is_empty() && self.tables.is_empty() {
+            let known = choices.iter().flatten().map(|table| table.name).collect();
+            return Err(Error::NoInput { path: self.path.to_path_buf(), known });
+        }
         let rows: u64 = self.table_files().map(|file| file.rows).sum();
-        match self.table_files().find(|file| file.events > rows + EMPTY_EVENTS) {
+        let sparse = self.table_files().find(|file| file.events > rows + EMPTY_EVENTS);
+        match sparse {
             Some(file) if self.raw.is_empty() => Err(format!(
                 "event {} would follow over {EMPTY_EVENTS} empty ones; `event` is a position \
                  counted from 0, not CMS's event number",
                 file.events - 1
             ))
             .reading(&file.path),
-            _ => Ok(()),
+            _ => Ok(self),
         }
     }
 
-    /// The folder that its files are in.
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// The folder that its files are in, unless it is in memory.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
     }
 
     /// Its raw files, in order.
-    pub fn raw_files(&self) -> &[PathBuf] {
+    pub fn raw_files(&self) -> &[RawFile] {
         &self.raw
     }
 
@@ -149,7 +186,7 @@ impl Input {
 
     /// About how much its events take in memory.
     pub fn bytes(&self) -> Result<u64> {
-        let raw = self.raw.iter().map(|path| Ok(path.metadata().reading(path)?.len()));
+        let raw = self.raw.iter().map(RawFile::size);
         let tables = self.tables.iter().map(|(table, file)| file.rows * table.row_bytes() as u64);
         raw.chain(tables.map(Ok)).sum()
     }
@@ -177,7 +214,7 @@ pub struct InputReader {
     input: Input,
     raw: Option<RawReader>,
     /// The raw files after that one.
-    files: std::vec::IntoIter<PathBuf>,
+    files: std::vec::IntoIter<RawFile>,
     tables: Vec<(InputTable, EventCursor)>,
     stamps: Option<EventCursor>,
     event: u64,
@@ -246,7 +283,7 @@ impl InputReader {
         loop {
             match self.raw.as_mut().map_or(Ok(None), &read) {
                 Ok(None) => match self.files.next() {
-                    Some(path) => self.raw = Some(RawReader::open(&path)?),
+                    Some(file) => self.raw = Some(file.open()?),
                     None => return Ok(None),
                 },
                 // After lost events, the tables' later rows would go to the wrong ones.

@@ -5,6 +5,7 @@
 //! [`read_table`] reads a table back, and a [`Comparison`] checks one folder against another.
 
 mod compare;
+mod edm;
 mod error;
 mod folder;
 mod format;
@@ -14,9 +15,10 @@ mod table_file;
 mod writer;
 
 pub use compare::{Comparison, TableReport, Tolerance};
+pub use edm::{EdmFault, edm_to_frd};
 pub use error::{Error, RawFault, Result};
 pub use folder::OutputFolder;
 pub use format::{Format, count_rows, is_own_table, list_tables, read_table};
-pub use input::{EVENTS_TABLE, Input, InputReader, raw_files_in};
-pub use raw::{RAW_FILE, RawFormat, RawReader, write_frd_event, write_raw_event};
-pub use writer::{Compression, FORMAT_VERSION, INCOMPLETE_KEY, TableWriter};
+pub use input::{EVENTS_TABLE, InMemory, Input, InputReader, raw_files_in};
+pub use raw::{RAW_FILE, RawFile, RawFormat, RawReader, write_frd_event, write_raw_event};
+pub use writer::{Compression, FORMAT_VERSION, INCOMPLETE_KEY, TableWriter, metadata};

@@ -2,11 +2,11 @@
 
 use crate::Result;
 use crate::error::Context;
-use crate::format::read_columns;
+use crate::format::{places, read_columns};
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use arrow_array::{RecordBatch, RecordBatchReader, UInt32Array};
-use arrow_schema::DataType;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader, UInt32Array};
+use arrow_schema::{DataType, Schema};
 use arrow_select::concat::concat_batches;
 use cessy_core::foreign;
 use std::path::Path;
@@ -22,6 +22,7 @@ pub(crate) struct TableFile {
     /// One more than its highest event number.
     pub events: u64,
     is_sorted: bool,
+    in_memory: Option<Arc<[RecordBatch]>>,
 }
 
 fn event_numbers(rows: &RecordBatch, path: &Path) -> Result<UInt32Array> {
@@ -31,10 +32,11 @@ fn event_numbers(rows: &RecordBatch, path: &Path) -> Result<UInt32Array> {
 }
 
 impl TableFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        let batches = read_columns(path, |name| name == EVENT)?;
+    /// The table at `path`, or `in_memory` under that name.
+    pub fn open(path: &Path, in_memory: Option<Arc<[RecordBatch]>>) -> Result<Self> {
+        let mut file = Self { path: path.into(), rows: 0, events: 0, is_sorted: true, in_memory };
+        let batches = file.columns(|name| name == EVENT)?;
         event_numbers(&RecordBatch::new_empty(batches.schema()), path)?;
-        let mut file = Self { path: path.into(), rows: 0, events: 0, is_sorted: true };
         for rows in batches {
             let numbers = event_numbers(&rows.reading(path)?, path)?;
             let numbers = numbers.values();
@@ -48,11 +50,22 @@ impl TableFile {
         Ok(file)
     }
 
+    fn columns(&self, wanted: impl Fn(&str) -> bool) -> Result<Box<dyn RecordBatchReader + Send>> {
+        let Some(batches) = &self.in_memory else { return read_columns(&self.path, wanted) };
+        let schema = batches.first().map_or_else(|| Schema::empty().into(), RecordBatch::schema);
+        let places = places(&schema, wanted);
+        let batches = Vec::from_iter(batches.iter().map(|rows| rows.project(&places)));
+        Ok(Box::new(RecordBatchIterator::new(
+            batches,
+            schema.project(&places).reading(&self.path)?.into(),
+        )))
+    }
+
     /// Starts reading `event` and the columns that are `wanted`. A file that is not in the order of
     /// its events is loaded whole.
     pub fn read(&self, wanted: impl Fn(&str) -> bool) -> Result<EventCursor> {
         let path = &self.path;
-        let mut batches = read_columns(path, |name| name == EVENT || wanted(name))?;
+        let mut batches = self.columns(|name| name == EVENT || wanted(name))?;
         let mut rest = RecordBatch::new_empty(batches.schema());
         if !self.is_sorted {
             let all = batches.by_ref().collect::<Result<Vec<_>, _>>().reading(path)?;

@@ -9,7 +9,7 @@ mod report;
 mod run;
 mod simulate;
 
-use crate::Error;
+use crate::{Error, Job};
 use cessy_core::System;
 use clap::Parser;
 use std::ffi::OsString;
@@ -40,6 +40,36 @@ enum Command {
     Inspect(inspect::Inspect),
     /// Compare two folders of tables, column by column
     Compare(compare::Compare),
+    /// Turn an EDM ROOT file into FRD, or an output folder into NanoAOD (Python package)
+    Convert(InPython),
+    /// Draw an output folder as one HTML page (Python package)
+    Report(InPython),
+}
+
+#[derive(clap::Args)]
+struct InPython {
+    #[arg(allow_hyphen_values = true, hide = true)]
+    arguments: Vec<OsString>,
+}
+
+/// The job that these arguments of `cessy run` describe, but for its output.
+pub fn parse_job(
+    arguments: impl IntoIterator<Item: Into<OsString> + Clone>,
+) -> anyhow::Result<Job> {
+    #[derive(Parser)]
+    #[command(no_binary_name = true)]
+    struct Arguments {
+        #[command(flatten)]
+        job: options::JobOptions,
+    }
+    let without_usage = |error: clap::Error| {
+        let message = error.to_string();
+        anyhow::anyhow!(
+            "{}",
+            message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default()
+        )
+    };
+    Arguments::try_parse_from(arguments).map_err(without_usage)?.job.job(&crate::systems())
 }
 
 /// Runs the command line on `arguments`, the first of which is the program, and gives the exit code.
@@ -76,6 +106,11 @@ impl Command {
             Self::Simulate(command) => command.execute(out)?,
             Self::Inspect(command) => command.execute(systems, out)?,
             Self::Compare(command) => return command.execute(out),
+            Self::Convert(_) | Self::Report(_) => {
+                anyhow::bail!(
+                    "only the `cessy` command of the Python package has this; see docs/python.md"
+                )
+            }
         }
         Ok(DONE)
     }

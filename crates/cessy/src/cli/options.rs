@@ -104,6 +104,9 @@ pub struct JobOptions {
     /// Take only share i of n consecutive ones, with i from 0
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// The `event` of the inputs' first event, if they follow those of another job
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    first_event: u32,
     /// A folder of conditions; repeatable, and later files replace earlier ones
     /// [default: the input's folder and its conditions/]
     #[arg(long, value_name = "DIR")]
@@ -147,8 +150,12 @@ impl JobOptions {
     pub fn job(&self, systems: Systems) -> Result<Job> {
         let mut job = Job::new(&self.inputs);
         job.systems = systems.into();
-        job.selection =
-            Selection { skip: self.skip, max_events: self.max_events, shard: self.shard };
+        job.selection = Selection {
+            skip: self.skip,
+            max_events: self.max_events,
+            shard: self.shard,
+            first_event: self.first_event,
+        };
         job.conditions = self.conditions.clone();
         job.parameters =
             self.config.as_deref().map_or(Ok(Parameters::default()), Parameters::from_file)?;

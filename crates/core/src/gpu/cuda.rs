@@ -60,6 +60,10 @@ impl Context {
         Ok(Arc::new(Self { name, driver, loaded: Mutex::default() }))
     }
 
+    pub fn ordinal(&self) -> usize {
+        self.driver.ordinal()
+    }
+
     fn enter(&self) -> Result<()> {
         self.driver.bind_to_thread().map_err(failed_to("bind its context"))
     }

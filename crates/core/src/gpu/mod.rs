@@ -10,6 +10,7 @@ use bytemuck::Pod;
 use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
 use cessy_lane::{In, Kernel, Out, Row, emulator};
 use std::cell::RefCell;
+use std::fmt;
 use std::sync::Arc;
 
 /// Compiled kernels, as `cargo xtask ptx` writes them. A device loads them on first use.
@@ -35,6 +36,9 @@ impl Ptx {
 
 const PTX: Ptx = Ptx { name: "core", text: include_str!("../../kernels.ptx") };
 
+/// Twice what all streams have in flight. More comes back only from a caller that kept its outputs.
+const KEPT_PINNED: usize = 8 << 30;
+
 /// An NVIDIA GPU, or the block emulator in its place.
 #[derive(Clone)]
 pub struct GpuDevice {
@@ -45,12 +49,22 @@ pub struct GpuDevice {
     allowance: Allowance,
 }
 
+impl fmt::Debug for GpuDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ordinal = self.context.as_ref().map(|context| context.ordinal());
+        f.debug_struct("GpuDevice")
+            .field("ordinal", &ordinal)
+            .field("memory_limit", &self.allowance.total)
+            .finish()
+    }
+}
+
 impl GpuDevice {
     /// Opens the GPU with this number.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         let context = cuda::Context::open(ordinal)?;
         Ok(Self {
-            pinned_pool: Pool::new(cuda::PinnedMemory(context.clone())),
+            pinned_pool: Pool::keeping(KEPT_PINNED, cuda::PinnedMemory(context.clone())),
             context: Some(context),
             allowance: Allowance::new(usize::MAX),
         })

@@ -55,11 +55,14 @@ unsafe impl Allocator for Heap {
 
 /// The bytes that a device's pools may still take together.
 #[derive(Clone)]
-pub(crate) struct Allowance(Arc<AtomicUsize>);
+pub(crate) struct Allowance {
+    pub total: usize,
+    left: Arc<AtomicUsize>,
+}
 
 impl Allowance {
     pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(bytes.into()))
+        Self { total: bytes, left: Arc::new(bytes.into()) }
     }
 
     pub fn over<A: Allocator>(&self, allocator: A) -> impl Allocator + use<A> {
@@ -74,14 +77,14 @@ unsafe impl<A: Allocator> Allocator for (Allowance, A) {
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
-        let (Allowance(left), inner) = self;
+        let (Allowance { left, .. }, inner) = self;
         left.try_update(Relaxed, Relaxed, |left| left.checked_sub(bytes))
             .map_err(|_| Error::OutOfGpuMemory)?;
         inner.allocate(bytes).inspect_err(|_| _ = left.fetch_add(bytes, Relaxed))
     }
 
     unsafe fn free(&self, address: u64, bytes: usize) {
-        let (Allowance(left), inner) = self;
+        let (Allowance { left, .. }, inner) = self;
         // SAFETY: the contract is the same.
         unsafe { inner.free(address, bytes) };
         left.fetch_add(bytes, Relaxed);
@@ -97,6 +100,8 @@ pub(crate) struct Pool {
 struct State {
     free: [Vec<Block>; usize::BITS as usize],
     allocations: usize,
+    /// How many more bytes of free blocks it will keep.
+    room: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -121,7 +126,13 @@ enum Owner {
 
 impl Pool {
     pub fn new(allocator: impl Allocator + 'static) -> Arc<Self> {
-        let state = State { free: std::array::from_fn(|_| Vec::new()), allocations: 0 };
+        Self::keeping(usize::MAX, allocator)
+    }
+
+    /// A pool that frees what comes back once it holds `bytes` of free blocks.
+    pub fn keeping(bytes: usize, allocator: impl Allocator + 'static) -> Arc<Self> {
+        let state =
+            State { free: std::array::from_fn(|_| Vec::new()), allocations: 0, room: bytes };
         Arc::new(Self { allocator: Box::new(allocator), state: Mutex::new(state) })
     }
 
@@ -130,7 +141,10 @@ impl Pool {
         let class = bytes.max(ALIGNMENT).next_power_of_two().ilog2() as usize;
         let mut state = self.state.lock();
         let block = match state.free[class..class + 2].iter_mut().find_map(Vec::pop) {
-            Some(block) => block,
+            Some(block) => {
+                state.room += block.allocated_bytes;
+                block
+            }
             None => {
                 state.allocations += 1;
                 // Columns are walked side by side. If all began at the same place in a page,
@@ -150,10 +164,26 @@ impl Pool {
 
     /// Frees the blocks that are not on loan.
     pub fn trim(&self) {
-        for block in self.state.lock().free.iter_mut().flat_map(std::mem::take) {
-            // SAFETY: it came from this allocator, and no lease has it.
-            unsafe { self.allocator.free(block.allocation, block.allocated_bytes) };
+        let State { free, room, .. } = &mut *self.state.lock();
+        for block in free.iter_mut().flat_map(std::mem::take) {
+            *room += block.allocated_bytes;
+            self.free(block);
         }
+    }
+
+    fn take_back(&self, block: Block) {
+        let mut state = self.state.lock();
+        let Some(room) = state.room.checked_sub(block.allocated_bytes) else {
+            drop(state);
+            return self.free(block);
+        };
+        state.room = room;
+        state.free[block.class].push(block);
+    }
+
+    fn free(&self, block: Block) {
+        // SAFETY: it came from this allocator, and neither a lease nor the free lists have it any more.
+        unsafe { self.allocator.free(block.allocation, block.allocated_bytes) };
     }
 }
 
@@ -189,7 +219,7 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         if let Owner::Pool(pool, block) = &self.owner {
-            pool.state.lock().free[block.class].push(*block);
+            pool.take_back(*block);
         }
     }
 }

@@ -27,6 +27,8 @@ const STREAMS: usize = 16;
 /// stalls, at the cost of memory.
 const LEAD: usize = 2;
 
+type Workers = Vec<Mutex<Worker>>;
+
 /// What a request comes to.
 struct Plan {
     nodes: Vec<Node>,
@@ -43,7 +45,10 @@ pub struct Pipeline {
     conditions: ConditionsSets,
     cabling_checks: Vec<CablingCheck>,
     threads: NonZeroUsize,
-    workers: Vec<Mutex<Worker>>,
+    /// How many a run has.
+    workers: usize,
+    /// The workers of runs that have ended. Runs that overlap each have their own.
+    idle: Mutex<Vec<Workers>>,
     /// Lets the devices take turns if there are fewer threads than those.
     turn: AtomicUsize,
     /// The [weight](RawEvents::weight) above which a batch is split, once a GPU has run out of memory.
@@ -79,9 +84,8 @@ impl Pipeline {
             conditions: ConditionsSets::open(source, &plan)?,
             cabling_checks: graph.cabling_checks.iter().filter(is_used).cloned().collect(),
             threads,
-            workers: (0..workers)
-                .map(|number| Worker::new(&plan, number).map(Mutex::new))
-                .collect::<Result<_>>()?,
+            workers,
+            idle: Mutex::default(),
             turn: 0.into(),
             max_weight: usize::MAX.into(),
             events_on_cpu: 0.into(),
@@ -112,7 +116,7 @@ impl Pipeline {
 
     /// The most batches that [`run`](Self::run) has started and not yet handed over.
     pub fn batches_in_flight(&self) -> usize {
-        LEAD * self.workers.len()
+        LEAD * self.workers
     }
 
     /// Where the time has gone since the last call, if the request asked for
@@ -123,7 +127,11 @@ impl Pipeline {
         let names = names.chain(stages.map(|node| node.name));
         let mut all = Timing::default();
         names.chain([timing::DOWNLOADS]).for_each(|name| all.add(name, Default::default()));
-        self.workers.iter().for_each(|worker| all.add_all(worker.lock().stopwatch.take()));
+        self.idle
+            .lock()
+            .iter()
+            .flatten()
+            .for_each(|worker| all.add_all(worker.lock().stopwatch.take()));
         all.add_all(self.stopwatch.take());
         self.stopwatch.is_on().then_some(all)
     }
@@ -145,11 +153,26 @@ impl Pipeline {
             return Err(Error::MixedConditions);
         }
         let set = self.conditions.of(&batch.events()[0], &self.plan)?;
-        let worker = self.workers[0].lock();
-        match worker.process(&self.plan, &set, batch.clone()) {
-            Err(Error::OutOfGpuMemory) => self.fall_back(&worker, &set, batch),
-            result => result,
-        }
+        self.with_workers(|workers| {
+            let worker = workers[0].lock();
+            match worker.process(&self.plan, &set, batch.clone()) {
+                Err(Error::OutOfGpuMemory) => self.fall_back(&worker, &set, batch),
+                result => result,
+            }
+        })
+    }
+
+    fn with_workers<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&Workers) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let new =
+            || (0..self.workers).map(|i| Worker::new(&self.plan, i).map(Mutex::new)).collect();
+        let idle = self.idle.lock().pop();
+        let workers = idle.map_or_else(new, Ok::<_, Error>)?;
+        let result = work(&workers);
+        self.idle.lock().push(workers);
+        result
     }
 
     /// Processes `batches` in parallel, and hands their outputs to `accept` in order. A batch is split
@@ -173,22 +196,29 @@ impl Pipeline {
         let mut batches = self.conditions.attach(batches, &self.plan);
         let batches = std::iter::from_fn(|| self.stopwatch.time(timing::INPUT, || batches.next()));
         let threads = self.threads.get();
-        let process = |thread, (batch, set): (RawEvents, Arc<ConditionsSet>)| {
-            let number = match threads < self.workers.len() {
-                true => self.turn.fetch_add(1, Relaxed) % self.workers.len(),
+        let process = |workers: &Workers, thread, (batch, set): (RawEvents, Arc<ConditionsSet>)| {
+            let number = match threads < self.workers {
+                true => self.turn.fetch_add(1, Relaxed) % self.workers,
                 false => thread,
             };
             let mut outputs = Vec::new();
-            self.process_in_parts(&self.workers[number].lock(), &set, batch, &mut outputs)?;
+            self.process_in_parts(&workers[number].lock(), &set, batch, &mut outputs)?;
             Ok(outputs)
         };
         let accept = |outputs: Vec<Output>| {
             self.stopwatch.time(timing::OUTPUT, || outputs.into_iter().try_for_each(&mut accept))
         };
-        let processors = threads.min(self.workers.len());
+        let processors = threads.min(self.workers);
         let crew = Crew { threads, processors, lead: self.batches_in_flight() };
-        run_in_order(crew, batches, process, accept, || {
-            self.stopwatch.time(timing::OUTPUT, &chores)
+        let chores = || self.stopwatch.time(timing::OUTPUT, &chores);
+        self.with_workers(|workers| {
+            run_in_order(
+                crew,
+                batches,
+                |thread, item| process(workers, thread, item),
+                accept,
+                chores,
+            )
         })
     }
 

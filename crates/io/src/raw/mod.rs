@@ -9,11 +9,12 @@ pub use raw_bin::{RAW_FILE, write_raw_event};
 
 use crate::error::Context;
 use crate::{Error, RawFault, Result};
+use bytes::Bytes;
 use cessy_core::{Origin, RawEvent};
 use source::Source;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Cursor, Seek};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// How a file holds raw events.
@@ -56,7 +57,7 @@ enum Payload {
 
 /// Streams the events of a raw file, whose format it tells from the content. It ends after its first
 /// error.
-pub struct RawReader<R = BufReader<File>> {
+pub struct RawReader<R = Box<dyn Stream>> {
     path: Arc<Path>,
     source: Source<R>,
     format: Option<RawFormat>,
@@ -66,16 +67,53 @@ pub struct RawReader<R = BufReader<File>> {
     failed: bool,
 }
 
+/// A file, or bytes in its place.
+pub trait Stream: BufRead + Seek + Send {}
+
+impl<S: BufRead + Seek + Send> Stream for S {}
+
 impl RawReader {
     /// Opens a file.
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).reading(path)?;
         let metadata = file.metadata().reading(path)?;
-        let mut reader = Self::new(BufReader::with_capacity(64 << 10, file), path);
+        let mut reader = Self::new(Box::new(BufReader::with_capacity(64 << 10, file)), path);
         if metadata.is_file() {
             reader.source.allow_seeking(metadata.len());
         }
         Ok(reader)
+    }
+}
+
+/// A raw file that can be opened.
+#[derive(Clone, Debug)]
+pub struct RawFile {
+    /// Where it is, or what errors call it.
+    pub path: PathBuf,
+    /// Its contents, if they are in memory.
+    pub(crate) bytes: Option<Bytes>,
+}
+
+impl RawFile {
+    /// Starts reading it.
+    pub fn open(&self) -> Result<RawReader> {
+        let Some(bytes) = &self.bytes else { return RawReader::open(&self.path) };
+        let mut reader: RawReader =
+            RawReader::new(Box::new(Cursor::new(bytes.clone())), &self.path);
+        reader.source.allow_seeking(bytes.len() as u64);
+        Ok(reader)
+    }
+
+    /// Whether it can only be read once.
+    pub fn is_pipe(&self) -> bool {
+        self.bytes.is_none() && self.path.metadata().is_ok_and(|metadata| !metadata.is_file())
+    }
+
+    pub(crate) fn size(&self) -> Result<u64> {
+        match &self.bytes {
+            Some(bytes) => Ok(bytes.len() as u64),
+            None => Ok(self.path.metadata().reading(&self.path)?.len()),
+        }
     }
 }
 

@@ -13,7 +13,6 @@ pub const RAW_FILE: &str = "raw.bin";
 
 #[derive(Default)]
 pub(super) struct Reader {
-    fragment: Vec<u8>,
     /// The last event's size, as a guess at the next one's.
     last_size: usize,
     /// Any zeros pass as empty events, so only a fragment shows that this is a raw file.
@@ -33,7 +32,11 @@ impl Reader {
         if count > u32::from(fed::MAX_ID) + 1 {
             return Err(RawFault::TooManyFragments(count).into());
         }
-        let mut event = RawEvent::with_capacity(if count == 0 { 0 } else { self.last_size });
+        let mut event = RawEvent::with_capacity(if count == 0 {
+            0
+        } else {
+            self.last_size + self.last_size / 4
+        });
         let mut total = 0;
         for _ in 0..count {
             let [id, size] = source.numbers()?;
@@ -44,18 +47,13 @@ impl Reader {
                 return Err(RawFault::TooLarge { fed, size }.into());
             }
             let len = if payload == Payload::Read { size as usize } else { 0 };
-            if self.fragment.len() < len {
-                self.fragment = vec![0; len];
-            }
+            let room = event.insert_zeros(fed, len).ok_or(RawFault::RepeatedFed(fed))?;
             let is_whole = match payload {
-                Payload::Read => source.fill(&mut self.fragment[..len])?,
+                Payload::Read => source.fill(room)?,
                 Payload::Skip => source.skip(size)?,
             };
             if !is_whole {
                 return Err(RawFault::TruncatedFragment { end: source.offset(), fed, size }.into());
-            }
-            if !event.insert(fed, &self.fragment[..len]) {
-                return Err(RawFault::RepeatedFed(fed).into());
             }
         }
         self.last_size = event.bytes();

@@ -146,7 +146,8 @@ impl<'a> TableWriter<'a> {
     }
 }
 
-fn metadata(provenance: &Provenance) -> BTreeMap<String, String> {
+/// What a table says of where it came from.
+pub fn metadata(provenance: &Provenance) -> BTreeMap<String, String> {
     let fixed = [
         (VERSION_KEY.into(), env!("CARGO_PKG_VERSION").into()),
         ("cessy.format_version".into(), FORMAT_VERSION.to_string()),

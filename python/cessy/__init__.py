@@ -1,0 +1,27 @@
+"""Reconstruction for CERN's CMS detector, on CPUs and NVIDIA GPUs."""
+
+from ._cluster import Submission, submit
+from ._convert import to_frd, to_nanoaod
+from ._engine import iterate, reconstruct, simulate
+from ._native import VERSION, Error, IncompleteError, clear_cache
+from ._options import Input, Options
+from ._report import report
+from ._table import Table
+
+__version__ = VERSION
+__all__ = [
+    "Error",
+    "IncompleteError",
+    "Input",
+    "Options",
+    "Submission",
+    "Table",
+    "clear_cache",
+    "iterate",
+    "reconstruct",
+    "report",
+    "simulate",
+    "submit",
+    "to_frd",
+    "to_nanoaod",
+]
