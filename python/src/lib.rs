@@ -11,6 +11,10 @@ use pyo3::pybacked::PyBackedBytes;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+/// It takes huge pages from the system. With small ones, faulting in a result takes as long as making it.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pyo3::create_exception!(cessy, Error, PyException, "Unusable input or arguments.");
 pyo3::create_exception!(
     cessy,

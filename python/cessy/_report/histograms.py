@@ -98,7 +98,7 @@ PLOTS = [
         "Pixel cluster size",
         "pixel_rechits",
         "size_y",
-        [Regular(40, 0, 20, label="length along the columns [pixels]")],
+        [Regular(30, 0.5, 30.5, label="length along the columns [pixels]")],
         lambda size: [np.abs(size) / 8],
     ),
     Plot("Track momentum", "pixel_tracks", "pt", [_log(0.2, 100, r"$p_T$ [GeV]")]),
@@ -130,7 +130,9 @@ class Histogram:
         figure = Figure(figsize=(5.4, 3.9), layout="constrained")
         axes = figure.subplots()
         if self.counts.ndim == 1:
-            mplhep.histplot(self.counts, ax=axes, yerr=False, flow="none", histtype="fill")
+            mplhep.histplot(
+                self.counts, ax=axes, w2method="sqrt", yerr=False, flow="none", histtype="fill"
+            )
             is_log = getattr(self.counts.axes[0], "transform", None) is not None
             axes.set(xscale="log" if is_log else "linear", yscale="log", ylabel="entries")
             axes.set_xlim(self.counts.axes[0].edges[[0, -1]])

@@ -91,14 +91,25 @@ unsafe impl<A: Allocator> Allocator for (Allowance, A) {
     }
 }
 
-/// Free blocks, by size. Sizes are powers of two.
+/// Sizes from one power of two to the next. With more, less of a block is spare.
+const STEPS: usize = 4;
+
+/// The number of the smallest size that holds `bytes`, and that size.
+fn size_class(bytes: usize) -> (usize, usize) {
+    let bytes = bytes.max(ALIGNMENT);
+    let step = (bytes / STEPS).ilog2() as usize;
+    let steps = bytes.div_ceil(1 << step);
+    (STEPS * step + steps, steps << step)
+}
+
+/// Free blocks, by size.
 pub(crate) struct Pool {
     allocator: Box<dyn Allocator>,
     state: Mutex<State>,
 }
 
 struct State {
-    free: [Vec<Block>; usize::BITS as usize],
+    free: [Vec<Block>; STEPS * usize::BITS as usize],
     allocations: usize,
     /// How many more bytes of free blocks it will keep.
     room: usize,
@@ -138,9 +149,9 @@ impl Pool {
 
     /// At least `bytes` bytes, holding whatever their last user left.
     pub fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease> {
-        let class = bytes.max(ALIGNMENT).next_power_of_two().ilog2() as usize;
+        let (class, size) = size_class(bytes);
         let mut state = self.state.lock();
-        let block = match state.free[class..class + 2].iter_mut().find_map(Vec::pop) {
+        let block = match state.free[class..class + 2 * STEPS].iter_mut().find_map(Vec::pop) {
             Some(block) => {
                 state.room += block.allocated_bytes;
                 block
@@ -149,9 +160,9 @@ impl Pool {
                 state.allocations += 1;
                 // Columns are walked side by side. If all began at the same place in a page,
                 // they would fight over the same few cache sets.
-                let stagger = (state.allocations * ALIGNMENT) % PAGE.min(1 << class);
+                let stagger = (state.allocations * ALIGNMENT) % PAGE.min(size.next_power_of_two());
                 drop(state);
-                let allocated_bytes = (1 << class) + stagger + ALIGNMENT;
+                let allocated_bytes = size + stagger + ALIGNMENT;
                 let allocation = self.allocator.allocate(allocated_bytes)?;
                 let start = allocation.next_multiple_of(ALIGNMENT as u64) + stagger as u64;
                 Block { allocation, allocated_bytes, start, class }
