@@ -3,11 +3,12 @@
 //! This needs the compiler pinned in `kernels/rust-toolchain.toml` and its sources: rustup's
 //! `rust-src` component, or their `library` folder in `RUST_LIBRARY`.
 
+use crate::{root, run};
 use anyhow::{Context, Result, ensure};
 use regex_lite::{Captures, Regex};
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Command;
 use std::{env, fs, time::SystemTime};
 
 /// Each is a feature of the kernels crate, and the crate that embeds the result.
@@ -16,10 +17,6 @@ const ARCHITECTURES: [&str; 3] = ["sm_75", "sm_90", "sm_120"];
 /// Jump threading can duplicate barriers (rust-lang/rust#137086).
 const FLAGS: &str = "-Ctarget-cpu=sm_75 -Zunstable-options -Cpanic=immediate-abort \
                      -Zmir-enable-passes=-JumpThreading";
-
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
-}
 
 fn committed(module: &str) -> PathBuf {
     root().join("crates").join(module).join("kernels.ptx")
@@ -91,11 +88,4 @@ fn cargo(subcommand: &str) -> Result<Command> {
     cargo.args([subcommand, "--quiet", "--release", "-Zbuild-std=core"]);
     cargo.args(["--target", "nvptx64-nvidia-cuda"]);
     Ok(cargo)
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let status = command.stdin(Stdio::null()).status();
-    let status = status.with_context(|| format!("cannot run {:?}", command.get_program()))?;
-    ensure!(status.success(), "{command:?} failed");
-    Ok(())
 }
