@@ -59,12 +59,13 @@ fn a_file_that_is_cut_off_keeps_its_whole_events() {
 #[test]
 fn a_gpu_with_little_memory_gives_the_same_tables() {
     let shell = Shell::new();
-    let job =
-        "run data data data --tables pixel_rechits,pixel_tracks --overwrite --threads 1 --batch 15";
+    // The conditions take 3 MB, and each of these events about 5 MB.
+    shell.ok("simulate --output busy --events 4 --collisions 30 --systems pixel");
+    let job = "run busy busy --tables pixel_rechits,pixel_tracks --overwrite --threads 1 --batch 8";
     shell.ok(&format!("{job} -o expected --backend cpu"));
     let cuda = GpuDevice::cuda(0).is_ok().then_some("cuda");
     for backend in cuda.into_iter().chain(["emulator"]) {
-        for (megabytes, remedy) in [(8, "made smaller"), (5, "ran on the CPU")] {
+        for (megabytes, remedy) in [(16, "made smaller"), (5, "ran on the CPU")] {
             let options = format!("--backend {backend} --devices 0,0 --gpu-memory {megabytes}");
             let (_, notes) = shell.expect(0, &format!("{job} -o out {options}"));
             assert!(notes.contains(remedy), "{notes}");
