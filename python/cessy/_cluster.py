@@ -1,30 +1,24 @@
-"""One job on many machines, through Dask.
-
-Each task writes its part into `_parts`. Only when all are there do they move into the tables' folders,
-so that an unfinished data set does not pass as a whole one.
-"""
+"""One job on many machines, through Dask."""
 
 from __future__ import annotations
 
-import json
+import contextlib
 import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from . import _options
+from ._data_set import DataSet, Plan
 from ._engine import warn_of_damage
-from ._files import require, whole_file
+from ._files import require
 from ._native import VERSION, Error, IncompleteError
 from ._options import Options, PathName, listed
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_PLAN = "_job.json"
-_PARTS = "_parts"
 _MOST_EVENTS_PER_TASK = 2000
 _TASKS_PER_THREAD = 4
 
@@ -74,34 +68,32 @@ def submit(
             )
     if events_per_task is not None and events_per_task < 1:
         raise Error("events_per_task must be at least 1")
-    paths, folder = [os.path.abspath(path) for path in listed(inputs)], Path(output).absolute()
-    options = _for_workers(options)
+    given = listed(inputs)
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        raise TypeError("the inputs of `submit` are paths, which the workers must see")
+    paths, options = [os.path.abspath(path) for path in given], _for_workers(options)
     job = client.submit(_describe, paths, options, pure=False).result()
-    plan = None if overwrite else _earlier_plan(folder, job)
-    if plan is None:
-        counts = client.gather(client.map(_count, paths, pure=False))
-        threads = sum(client.nthreads().values())
-        plan = _new_plan(job, counts, options, events_per_task, threads)
-        _start(folder, plan, overwrite)
+    job["compression"] = compression
 
-    tables = job["tables"]
-    missing = [i for i in range(len(plan["parts"])) if not _is_made(folder, tables, i)]
-    tasks = []
-    for i in missing:
-        part = plan["parts"][i]
-        chosen: Options = {**options, "tables": tables, **part["range"]}
-        target = _staging(folder, i)
+    def new_plan() -> Plan:
+        counts = client.gather(client.map(_count, paths, pure=False))
+        return _new_plan(job, counts, events_per_task, sum(client.nthreads().values()))
+
+    data_set = DataSet(Path(output).absolute(), job, new_plan, overwrite)
+    plan, tasks = data_set.plan, []
+    for number in data_set.missing_parts():
+        part, target = plan["parts"][number], data_set.staging(number)
+        chosen: Options = {**options, "tables": job["tables"], **part["range"]}
         tasks.append(client.submit(_make, part["input"], target, chosen, compression, pure=False))
     try:
-        damaged_events = sum(client.gather(tasks))
+        client.gather(tasks)
     finally:
         client.cancel(tasks)
-    _assemble(folder, tables, len(plan["parts"]))
-    warn_of_damage(damaged_events)
+    data_set.assemble()
+    warn_of_damage(data_set.damaged_events())
     if plan["faults"]:
         raise IncompleteError("\n".join(plan["faults"]))
-    events = sum(part["range"]["max_events"] for part in plan["parts"])
-    return Submission(events, len(plan["parts"]), len(missing))
+    return Submission(plan["events"], len(plan["parts"]), len(tasks))
 
 
 def _for_workers(options: Options) -> Options:
@@ -119,17 +111,20 @@ def _for_workers(options: Options) -> Options:
 def _describe(paths: list[str], options: Options) -> dict[str, Any]:
     """All that the result depends on."""
     job = _options.job(paths, options)
-    tables, conditions = job.table_names(), job.conditions_files()
+    # A task by itself may be too small to show it.
+    job.check_cabling()
     files = job.input_files() + [_options.text(path) for path in [options.get("config")] if path]
-    names = ["columns", "parameters", "skip", "max_events", "first_event"]
-    chosen: Any = {name: options.get(name) for name in names}
     return {
         "version": VERSION,
         "inputs": paths,
         "input files": [[f, os.stat(f).st_size, os.stat(f).st_mtime_ns] for f in files],
-        "conditions": conditions,
-        "tables": tables,
-        "options": sorted(_options.arguments(chosen)),
+        "conditions": job.conditions_files(),
+        "tables": sorted(job.table_names()),
+        "columns": sorted(_options.arguments({"columns": options.get("columns")})),
+        "parameters": sorted(_options.settings(options.get("parameters"))),
+        "skip": int(options.get("skip") or 0),
+        "max_events": None if (most := options.get("max_events")) is None else int(most),
+        "first_event": job.first_event(),
     }
 
 
@@ -137,87 +132,36 @@ def _count(path: str) -> tuple[int, list[str]]:
     return _options.job(path, {}).count_events()
 
 
-def _make(path: str, folder: Path, options: Options, compression: str) -> int:
-    return _options.job(path, options).write(folder, compression)
+def _make(path: str, folder: Path, options: Options, compression: str) -> None:
+    # The plan has the faults already, and the part's files are marked.
+    with contextlib.suppress(IncompleteError):
+        _options.job(path, options).write(folder, compression)
 
 
 def _new_plan(
-    job: dict[str, Any],
-    counts: list[tuple[int, list[str]]],
-    options: Options,
-    size: int | None,
-    threads: int,
-) -> dict[str, Any]:
-    start, end = options.get("skip") or 0, sum(events for events, _ in counts)
-    if (most := options.get("max_events")) is not None:
+    job: dict[str, Any], counts: list[tuple[int, list[str]]], size: int | None, threads: int
+) -> Plan:
+    start, most, end = job["skip"], job["max_events"], sum(events for events, _ in counts)
+    if most is not None:
         end = min(end, start + most)
     if size is None:
         share = -(-(end - start) // (_TASKS_PER_THREAD * threads)) if threads else end
         size = max(1, min(share, _MOST_EVENTS_PER_TASK))
     parts, faults, first = [], [], 0
     for path, (events, own_faults) in zip(job["inputs"], counts, strict=True):
-        last = min(end, first + events)
+        last, position = min(end, first + events), first + job["first_event"]
+        reaches_end = start <= first + events and (most is None or first + events < start + most)
         for at in range(max(start, first), last, size):
-            position = first + (options.get("first_event") or 0)
-            chosen = {
-                "first_event": position,
-                "skip": at - first,
-                "max_events": min(size, last - at),
-            }
+            # An input's last part reads on, so that it notices if the file is cut off.
+            length = None if reaches_end and at + size >= last else min(size, last - at)
+            chosen = {"first_event": position, "skip": at - first, "max_events": length}
             parts.append({"input": path, "range": chosen})
         first += events
-        faults += own_faults if start <= first and (most is None or first < start + most) else []
+        faults += own_faults if reaches_end else []
     nothing = {"input": job["inputs"][0], "range": {"skip": 0, "max_events": 0}}
-    return {"job": job, "parts": parts or [nothing], "faults": faults}
-
-
-def _earlier_plan(folder: Path, job: dict[str, Any]) -> Any:
-    if not (folder / _PLAN).exists():
-        return None
-    plan = json.loads((folder / _PLAN).read_text())
-    if changed := [key for key in job if plan["job"].get(key) != job[key]]:
-        cause = f"{folder} holds a job with other {' and '.join(changed)}"
-        raise Error(f"{cause}; pass overwrite=True to replace it")
-    return plan
-
-
-def _start(folder: Path, plan: dict[str, Any], overwrite: bool) -> None:
-    """Removes an earlier data set, and nothing else."""
-    is_earlier = (folder / _PLAN).exists()
-    earlier = json.loads((folder / _PLAN).read_text())["job"]["tables"] if is_earlier else []
-    for table in plan["job"]["tables"]:
-        if table not in earlier and (path := folder / f"{table}.parquet").exists():
-            raise Error(f"{path} already exists, and is not from `submit`; choose another folder")
-    names = [f"{table}.parquet" for table in sorted(earlier, key="events".__ne__)] + [_PARTS]
-    old = [(folder / name).resolve() for name in names if is_earlier and (folder / name).exists()]
-    for file, *_ in plan["job"]["input files"]:
-        if any(Path(file).resolve().is_relative_to(path) for path in old):
-            raise Error(f"{file} is input of this job; choose another output folder")
-    for path in old:
-        shutil.rmtree(path)
-    with whole_file(folder / _PLAN, overwrite) as partial:
-        partial.write_text(json.dumps(plan, indent=1))
-
-
-def _staging(folder: Path, part: int) -> Path:
-    return folder / _PARTS / str(part)
-
-
-def _places(folder: Path, table: str, part: int) -> tuple[Path, Path]:
-    """Where a task leaves a table's part, and where that ends up."""
-    name = f"{table}.parquet"
-    return _staging(folder, part) / name, folder / name / f"part-{part:08}.parquet"
-
-
-def _is_made(folder: Path, tables: list[str], part: int) -> bool:
-    return all(any(path.exists() for path in _places(folder, table, part)) for table in tables)
-
-
-def _assemble(folder: Path, tables: list[str], parts: int) -> None:
-    for table in sorted(tables, key="events".__eq__):
-        for part in range(parts):
-            staged, final = _places(folder, table, part)
-            if staged.exists() and not final.exists():
-                final.parent.mkdir(exist_ok=True)
-                staged.replace(final)
-    shutil.rmtree(folder / _PARTS, ignore_errors=True)
+    return {
+        "job": job,
+        "events": max(end - start, 0),
+        "parts": parts or [nothing],
+        "faults": faults,
+    }

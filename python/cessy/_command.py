@@ -7,7 +7,8 @@ import warnings
 from pathlib import Path
 
 from . import _native
-from ._convert import to_frd, to_nanoaod
+from ._edm import to_frd
+from ._nanoaod import to_nanoaod
 from ._report import report
 
 

@@ -65,6 +65,9 @@ def simulate(
     """Writes synthetic input, matching conditions and the truth, as `cessy simulate` does."""
     if format not in ("bin", "frd"):
         raise _native.Error(f"unknown format `{format}`; expected one of: bin, frd")
+    for name, value in {"events": events, "collisions": collisions, "run": run}.items():
+        if not 0 <= value < 1 << 32:
+            raise _native.Error(f"{name} is {value}, not between 0 and {(1 << 32) - 1}")
     options = {
         "events": events,
         "collisions": collisions,

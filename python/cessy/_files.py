@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from ._native import Error, TableFile, list_tables
 from ._options import PathName
@@ -48,6 +47,13 @@ def output_tables(folder: PathName) -> dict[str, TableFile]:
     return tables
 
 
+def check_not_a_table(folder: PathName, output: PathName) -> None:
+    """Fails if writing `output` would replace a table of `folder`, or pass as one."""
+    path, folder = Path(output).resolve(), Path(folder).resolve()
+    if path.is_relative_to(folder) and path.suffix.lower() in (".parquet", ".arrow"):
+        raise Error(f"{os.fspath(output)} is named as input of this job; choose another file")
+
+
 @contextmanager
 def reading(folder: PathName) -> Iterator[None]:
     """Names the folder if one of its tables turns out to be damaged."""
@@ -57,27 +63,3 @@ def reading(folder: PathName) -> Iterator[None]:
         yield
     except pyarrow.ArrowException as error:
         raise Error(f"cannot read {os.fspath(folder)}: {error}") from error
-
-
-class Cursor:
-    """A place in a table that is sorted by `event`."""
-
-    def __init__(self, table: TableFile) -> None:
-        import pyarrow
-
-        self._batches = pyarrow.RecordBatchReader.from_stream(table)
-        self.schema = self._batches.schema
-        self._rest = self.schema.empty_table()
-
-    def take_until(self, end: int) -> Any:
-        """Its next rows, those of the events before `end`."""
-        import pyarrow
-
-        while not len(self._rest) or self._rest["event"][-1].as_py() < end:
-            batch = next(self._batches, None)
-            if batch is None:
-                break
-            self._rest = pyarrow.concat_tables([self._rest, pyarrow.table(batch)])
-        rows = self._rest["event"].to_numpy().searchsorted(end)
-        taken, self._rest = self._rest[:rows], self._rest[rows:]
-        return taken

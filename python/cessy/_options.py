@@ -36,7 +36,8 @@ class Options(TypedDict, total=False):
 def listed(value: Any) -> list[Any]:
     """One value or several, as a list."""
     is_one = isinstance(value, str | bytes | bytearray | memoryview | Mapping)
-    is_one = is_one or hasattr(value, "__arrow_c_stream__") or not isinstance(value, Iterable)
+    is_one = is_one or any(hasattr(value, name) for name in ["__arrow_c_stream__", "read"])
+    is_one = is_one or not isinstance(value, Iterable)
     return [value] if is_one else list(value)
 
 
@@ -84,6 +85,8 @@ def _contents(source: Any) -> tuple[bytes | None, dict[str, Any]]:
     for name, table in tables.items():
         if not hasattr(table, "__arrow_c_stream__"):
             raise TypeError(f"`{name}` is {type(table).__name__}, not an Arrow table or data frame")
+    if not isinstance(source.get("raw", b""), bytes | bytearray | memoryview):
+        raise TypeError(f"`raw` is {type(source['raw']).__name__}, not bytes")
     return bytes(source["raw"]) if "raw" in source else None, tables
 
 

@@ -16,6 +16,9 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
+/// Enough to hold the first megabyte of the smallest detector.
+const CHECKED_BYTES: usize = 64 << 20;
+
 static CACHE: LazyLock<Arc<PipelineCache>> = LazyLock::new(Arc::default);
 
 #[pyfunction]
@@ -97,6 +100,26 @@ impl Job {
         Ok(self.prepared(py)?.input_files().map(Into::into).collect())
     }
 
+    fn first_event(&self, py: Python) -> PyResult<u32> {
+        Ok(self.prepared(py)?.first_event())
+    }
+
+    /// Reads the start of the input, which fails if the conditions do not fit it.
+    fn check_cabling(&self, py: Python) -> PyResult<()> {
+        let job = self.prepared(py)?;
+        self.wait_for(py, || {
+            let mut bytes = 0;
+            for event in job.events() {
+                match event {
+                    Ok(event) if bytes < CHECKED_BYTES => bytes += event.bytes(),
+                    Ok(_) | Err(cessy::Error::Incomplete { .. }) => break,
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(())
+        })
+    }
+
     /// Also gives the exception for files that broke off.
     fn collect(&self, py: Python) -> PyResult<(Tables, Option<PyErr>)> {
         let job = self.prepared(py)?;
@@ -129,8 +152,7 @@ impl Job {
         Ok(Batches(Mutex::new(Some(receiver))))
     }
 
-    /// Gives the number of damaged events.
-    fn write(&self, py: Python, folder: PathBuf, compression: &str) -> PyResult<u64> {
+    fn write(&self, py: Python, folder: PathBuf, compression: &str) -> PyResult<()> {
         let names = Compression::ALL.map(Compression::name);
         let unknown = || raise(cessy::framework::Error::unknown("compression", compression, names));
         let mut to = Destination::new(folder);
@@ -138,7 +160,7 @@ impl Job {
             Compression::ALL.into_iter().find(|c| c.name() == compression).ok_or_else(unknown)?;
         to.overwrite = true;
         let job = self.prepared(py)?;
-        self.wait_for(py, || Ok(job.write(&to, |_| {})?.damaged_events))
+        self.wait_for(py, || job.write(&to, |_| {}).map(drop))
     }
 }
 

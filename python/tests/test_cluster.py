@@ -1,5 +1,6 @@
 import os
 import signal
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -45,12 +46,17 @@ def test_a_rerun_makes_only_the_missing_parts(client, data, command, tmp_path):
     parts = sorted((tmp_path / "out/hgcal_rechits.parquet").iterdir())
     times = [part.stat().st_mtime_ns for part in parts]
     parts[0].unlink()
+    assert "only 4 of its 5 parts" in command("inspect", tmp_path / "out", code=2)
     assert (submit().computed_parts, submit().computed_parts) == (1, 0)
+    parts[0].write_bytes(b"")
+    assert submit().computed_parts == 1
+    with pytest.raises(cessy.Error, match="unknown compression"):
+        submit(compression="gzip", overwrite=True)
     assert [part.stat().st_mtime_ns for part in parts[1:]] == times[1:]
     command("run", data, data, "--output", tmp_path / "single", "--skip", 3, "--max-events", 8)
     command("compare", tmp_path / "out", tmp_path / "single")
 
-    with pytest.raises(cessy.Error, match="with other options"):
+    with pytest.raises(cessy.Error, match="with other parameters"):
         submit(parameters={"pixel.charge_cut": 1})
     submit(tables="pixel_errors", overwrite=True)
     names = sorted(path.name for path in (tmp_path / "out").iterdir())
@@ -59,8 +65,17 @@ def test_a_rerun_makes_only_the_missing_parts(client, data, command, tmp_path):
         cessy.submit(client, data, tmp_path / "single", overwrite=True)
 
 
-def test_a_local_cluster_keeps_the_whole_events_of_a_cut_file(data, tmp_path):
+def test_wrong_conditions_are_noticed_in_small_tasks(client, data, tmp_path):
+    (tmp_path / "fedIds.bin").write_bytes(struct.pack("<II", 1, 1200))
+    options = {"conditions": [data, tmp_path], "tables": TABLES, "events_per_task": 1}
+    with pytest.raises(cessy.Error, match="uncabled"):
+        cessy.submit(client, [data] * 4, tmp_path / "out", **options)
+
+
+def test_a_local_cluster_keeps_the_whole_events_of_a_cut_file(data, command, tmp_path):
     (tmp_path / "cut.raw").write_bytes((data / "simulated.raw").read_bytes()[:-1])
     with pytest.raises(cessy.IncompleteError, match="cut.raw: event 5"):
         cessy.submit(None, tmp_path / "cut.raw", tmp_path / "out", conditions=data, tables=TABLES)
     assert pq.read_table(tmp_path / "out/events.parquet")["event"].to_pylist() == [0, 1, 2, 3, 4]
+    assert "rows, incomplete" in command("inspect", tmp_path / "out")
+    assert "incomplete" in command("convert", tmp_path / "out", "-o", tmp_path / "nano.root")

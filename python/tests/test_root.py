@@ -3,6 +3,7 @@ import struct
 from pathlib import Path
 
 import awkward as ak
+import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -102,3 +103,22 @@ def test_nanoaod_of_a_part(data, command, tmp_path, options):
     events = uproot.open(tmp_path / "nano.root")["Events"].arrays(["eventIndex", "nStripCluster"])
     assert events.eventIndex.tolist() == list(range(options[1], 6))
     assert ak.all(events.nStripCluster > 0)
+
+
+def test_nanoaod_of_tables_that_were_saved_again(output, command, tmp_path):
+    def read(name):
+        return polars.read_parquet(output / f"{name}.parquet")
+
+    read("events")[[4, 0, 2]].write_parquet(tmp_path / "events.parquet")
+    for name in ["pixel_tracks", "strip_clusters"]:
+        read(name).write_parquet(tmp_path / f"{name}.parquet")
+    cessy.to_nanoaod(tmp_path, tmp_path / "some.root")
+    cessy.to_nanoaod(output, tmp_path / "all.root")
+    found, whole = (uproot.open(tmp_path / f)["Events"].arrays() for f in ["some.root", "all.root"])
+    assert "StripClusterAmplitude_value" in found.fields and "PixelTrackHit_value" in found.fields
+    assert found.tolist() == whole[found.fields][::2].tolist()
+
+    tracks = tmp_path / "pixel_tracks.parquet"
+    assert "named as input" in command("convert", tmp_path, "-o", tracks, "--overwrite", code=2)
+    read("pixel_tracks").sort("pt").write_parquet(tracks)
+    assert "order of `event`" in command("convert", tmp_path, "-o", tmp_path / "a.root", code=2)

@@ -44,6 +44,10 @@ impl Inputs {
         Self { inputs: Vec::new(), given, systems: crate::systems().into() }
     }
 
+    pub fn first_event(&self) -> u32 {
+        self.inputs.first().map_or(0, Input::first_event)
+    }
+
     pub fn bytes(&self) -> Result<u64> {
         self.inputs.iter().map(Input::bytes).sum()
     }

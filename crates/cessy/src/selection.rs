@@ -13,8 +13,9 @@ pub struct Selection {
     pub max_events: Option<u32>,
     /// Only this share of them.
     pub shard: Option<Shard>,
-    /// The position of the inputs' first event, if they follow those of another job.
-    pub first_event: u32,
+    /// The position of the inputs' first event, if they follow those of another job. By default 0, or
+    /// where the first input's `events` table starts.
+    pub first_event: Option<u32>,
 }
 
 /// One of several consecutive shares, which differ in size by at most one event.

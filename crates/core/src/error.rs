@@ -87,5 +87,8 @@ impl Error {
 }
 
 fn list(folders: &[PathBuf]) -> String {
+    if folders.is_empty() {
+        return "memory".into();
+    }
     folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", ")
 }

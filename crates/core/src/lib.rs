@@ -1,8 +1,9 @@
 //! The framework that detectors plug into. It knows no detector and writes no file.
 //!
-//! The unit of work is a batch of events, [`RawEvents`], with their FED fragments and any [`InputRow`]s. A [`Stage`] turns typed [`Product`]s into
-//! further ones, on a [`Cpu`] or, if it is also a [`GpuStage`], on a [`Gpu`]. Products are made of
-//! pooled [`Array`]s, [`Columns`] and [`Table`]s. Conditions are products that last until a run changes them.
+//! The unit of work is a batch of events, [`RawEvents`], with their FED fragments and any
+//! [`InputRow`]s. A [`Stage`] turns typed [`Product`]s into further ones, on a [`Cpu`] or, if it is also
+//! a [`GpuStage`], on a [`Gpu`]. Products are made of pooled [`Array`]s, [`Columns`] and [`Table`]s.
+//! Conditions are products that last until a run changes them.
 //!
 //! Each [`System`] registers its stages, conditions and tables in a [`Graph`]. A [`Pipeline`] is
 //! the part of the graph that a [`Request`] needs, checked and bound to a [`Backend`]. It gives an
@@ -15,7 +16,6 @@ compile_error!("raw data and conditions are read in place, as little-endian word
 mod backend;
 mod batch;
 mod conditions;
-mod conditions_table;
 mod cpu;
 mod error;
 mod events;
@@ -42,7 +42,7 @@ pub use backend::Backend;
 pub use batch::{BatchSize, batches, batches_from};
 pub use cessy_lane::simd::SimdLevel;
 pub use conditions::{ConditionsFile, ConditionsSource, Layers, Provenance, Setup};
-pub use conditions_table::{TableChunk, rows_to_arrow, rows_to_parquet, to_parquet};
+pub use conditions::{TableChunk, rows_to_arrow, rows_to_parquet, to_parquet};
 pub use cpu::Cpu;
 pub use error::{Error, Result};
 pub use events::EventSummary;

@@ -32,6 +32,8 @@ pub enum EventFault {
 }
 
 impl EventFault {
+    /// Every fault.
+    pub const ALL: &[Self] = &[Self::Checksum, Self::BrokenChain, Self::RepeatedFed];
     /// Each number in words.
     pub const REASONS: &[&str] =
         &["", "wrong checksum", "broken chain of fragments", "a FED occurs twice"];

@@ -74,7 +74,9 @@ pub enum RawFault {
     TruncatedHeader { end: u64 },
     #[error("the file is truncated: it ends at byte {end}, inside the {size} bytes of FED {fed}")]
     TruncatedFragment { end: u64, fed: u16, size: u32 },
-    #[error("it claims {0} fragments, more than there are FEDs; is this a raw.bin or FRD file?")]
+    #[error(
+        "it claims {0} fragments, more than there are FEDs; is this a raw.bin or FRD file? A ROOT file needs `cessy convert` first"
+    )]
     TooManyFragments(u32),
     #[error("FED id {0} is above the highest, {max}; is this a raw.bin or FRD file?", max = fed::MAX_ID)]
     BadFed(u32),

@@ -85,7 +85,7 @@ fn check_existing(folder: &Path, names: &[String], overwrite: bool) -> Result<()
     for path in names.iter().map(|name| folder.join(name)) {
         match path.symlink_metadata() {
             Ok(found) if found.is_dir() => {
-                return Err(ErrorKind::IsADirectory.to_string()).writing(&path);
+                return Err("it is a directory, which is never replaced; remove it or choose another output").writing(&path);
             }
             Ok(_) if !overwrite => return Err(Error::Exists { path }),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error).writing(folder),

@@ -64,20 +64,29 @@ pub(crate) fn read_columns(
     if !is_data_set(path) {
         return read_file(path, wanted);
     }
-    let mut parts = parts(path)?.into_iter();
-    let first = read_file(&parts.next().expect("a data set has a part"), wanted)?;
-    let schema = first.schema();
-    let fields = schema.fields().clone();
-    let rest = parts.flat_map(move |part| -> Box<dyn Iterator<Item = _> + Send> {
-        let failed =
-            |cause| ArrowError::ExternalError(format!("{}: {cause}", part.display()).into());
+    let parts = parts(path)?;
+    // The parts that Python's `submit` writes say how many they are.
+    let promised =
+        |part: &PathBuf| part.file_stem()?.to_str()?.rsplit_once("-of-")?.1.parse::<usize>().ok();
+    if let Some(count) = parts.iter().filter_map(promised).find(|&count| count > parts.len()) {
+        return Err(format!("it has only {} of its {count} parts", parts.len())).reading(path);
+    }
+    let mut schema = Arc::unwrap_or_clone(read_file(&parts[0], &wanted)?.schema());
+    for part in &parts[1..] {
+        let other = read_file(part, &wanted)?.schema();
+        if other.fields != schema.fields {
+            return Err("its columns differ from the first part's").reading(part);
+        }
+        schema.metadata.extend(other.metadata.iter().map(|(k, v)| (k.clone(), v.clone())));
+    }
+    let fields = schema.fields.clone();
+    let batches = parts.into_iter().flat_map(move |part| -> Box<dyn Iterator<Item = _> + Send> {
         match read_file(&part, |name| fields.find(name).is_some()) {
-            Ok(rows) if *rows.schema().fields() == fields => Box::new(rows),
-            Ok(_) => Box::new(once(Err(failed("its columns differ from the first part's")))),
-            Err(_) => Box::new(once(Err(failed("it cannot be read")))),
+            Ok(rows) => Box::new(rows),
+            Err(error) => Box::new(once(Err(ArrowError::ExternalError(error.into())))),
         }
     });
-    Ok(Box::new(RecordBatchIterator::new(first.chain(rest), schema)))
+    Ok(Box::new(RecordBatchIterator::new(batches, schema.into())))
 }
 
 /// As other readers do, this passes over names that start with `.` or `_`.

@@ -1,8 +1,9 @@
 //! Cessy's files.
 //!
-//! An [`Input`] streams events from raw files, through a [`RawReader`], and from tables. A [`TableWriter`] encodes a pipeline's outputs as
-//! Parquet or Arrow IPC, into an [`OutputFolder`] that only appears once it is complete.
-//! [`read_table`] reads a table back, and a [`Comparison`] checks one folder against another.
+//! An [`Input`] streams events from raw files, through a [`RawReader`], and from tables. A
+//! [`TableWriter`] encodes a pipeline's outputs as Parquet or Arrow IPC, into an [`OutputFolder`] that
+//! only appears once it is complete. [`read_table`] reads a table back, and a [`Comparison`] checks one
+//! folder against another.
 
 mod compare;
 mod edm;
@@ -11,7 +12,6 @@ mod folder;
 mod format;
 mod input;
 mod raw;
-mod table_file;
 mod writer;
 
 pub use compare::{Comparison, TableReport, Tolerance};

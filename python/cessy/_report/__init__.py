@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .._files import output_tables, reading, require, whole_file
+from .._files import check_not_a_table, output_tables, reading, require, whole_file
 from .._options import PathName
 
 
@@ -22,6 +22,7 @@ def report(
 
     tables = output_tables(folder)
     path = Path(folder) / "report.html" if output is None else Path(output)
+    check_not_a_table(folder, path)
     with reading(folder), whole_file(path, overwrite or is_report(path)) as partial:
         partial.write_text(render(str(folder), tables, event), "utf-8", errors="replace")
     return path

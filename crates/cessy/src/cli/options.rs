@@ -105,8 +105,8 @@ pub struct JobOptions {
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// The `event` of the inputs' first event, if they follow those of another job
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    first_event: u32,
+    #[arg(long, value_name = "N")]
+    first_event: Option<u32>,
     /// A folder of conditions; repeatable, and later files replace earlier ones
     /// [default: the input's folder and its conditions/]
     #[arg(long, value_name = "DIR")]

@@ -31,6 +31,8 @@ fn a_damaged_event_is_marked_and_the_others_are_reconstructed() {
         assert_eq!(shell.numbers(&format!("out/{table}.parquet"), "event"), expected);
     }
     assert!(shell.ok("inspect data").contains("wrong checksum: 1 events, the first at position 2"));
+    shell.ok("run data -o digis --tables ecal_digis");
+    assert!(shell.ok("run digis --conditions data -o later").contains("1 damaged events"));
 }
 
 #[test]

@@ -51,6 +51,26 @@ fn shards_and_ranges_join_up_to_the_whole() {
 }
 
 #[test]
+fn the_outputs_of_shards_are_input_with_their_own_events() {
+    let shell = Shell::simulating("--systems ecal");
+    shell.ok("run data -o whole --tables ecal_rechits");
+    for i in 0..2 {
+        shell.ok(&format!("run data -o shard{i} --shard {i}/2 --tables ecal_digis"));
+    }
+    let events = shell.whole_table("shard1/events.parquet");
+    let columns = events.schema_ref().fields().iter().zip(events.columns());
+    let columns =
+        columns.map(|(field, values)| (field.name().replace("run", "Run"), values.clone()));
+    shell.save("shard1/events.parquet", &RecordBatch::try_from_iter(columns).unwrap());
+
+    shell.ok("run shard0 shard1 --conditions data -o both");
+    shell.ok("compare both whole --tables ecal_rechits");
+    assert_eq!(shell.numbers("both/events.parquet", "run"), [1; 5]);
+    shell.ok("run shard1 --conditions data -o second");
+    assert_eq!(shell.numbers("second/events.parquet", "event"), [2, 3, 4]);
+}
+
+#[test]
 fn conditions_change_with_the_run() {
     let shell = Shell::new();
     let beam_spot = |folder: &str, x: f32| {
@@ -83,6 +103,14 @@ fn conditions_change_with_the_run() {
         "run data -o failed",
         "conditions for run 4: conditions file beamspot.bin is missing",
     );
+    for (folder, cause) in [("a/run_7", "must be named"), ("b/run=7/inner", "directly in the run")]
+    {
+        beam_spot(folder, 0.0);
+        shell.refuses(&format!("run data -o failed --conditions data --conditions {}", &folder[..1]), cause);
+    }
+    fs::rename(shell.path("data/run=5/beamspot.bin"), shell.path("data/run=5/BeamSpot.bin"))
+        .unwrap();
+    shell.refuses("run data -o failed", "its name must be beamspot.bin");
     beam_spot("data/run=five", 0.0);
     shell.refuses("run data -o failed", "run=five: a run folder must be named");
 }

@@ -85,10 +85,12 @@ impl ConditionsSets {
         }
         let (set, mut provenance) = result?;
         if let Some((first, last)) = changes.first().zip(changes.last()) {
+            let when = match changes.len() {
+                1 => format!("at run {first}"),
+                times => format!("{times} times, from run {first} to run {last}"),
+            };
             provenance.notes.push(format!(
-                "conditions change {} times, from run {first} to run {last}; \
-                 an event without a run takes the files outside the run folders",
-                changes.len()
+                "conditions change {when}; an event without a run takes the files outside the run folders"
             ));
         }
         let first_schemas = set.schemas.clone();

@@ -1,10 +1,10 @@
-//! Finding conditions files, and recording which were used.
+//! Finding conditions files.
 
-use crate::{Error, Result};
-use serde::Serialize;
-use sha2::{Digest, Sha256};
+use crate::{ConditionsFile, Error, Result};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+
+const RUN_FOLDER_NAME: &str = "a run folder must be named `run=` and its first run";
 
 /// Where conditions come from. In any folder, a subfolder `run=N` overrides files from run N on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,14 +30,11 @@ impl ConditionsSource {
     pub fn layers(&self) -> Result<Layers> {
         let mut folders = Vec::new();
         for folder in self.folders() {
-            let failed = |source| Error::Read { path: folder.clone(), source };
-            let entries = match folder.read_dir() {
-                Err(_) if matches!(self, Self::Candidates(_)) && !folder.is_dir() => continue,
-                entries => entries.map_err(failed)?,
-            };
+            if matches!(self, Self::Candidates(_)) && !folder.is_dir() {
+                continue;
+            }
             let mut by_run = BTreeMap::from([(None, folder.clone())]);
-            for entry in entries {
-                let path = entry.map_err(failed)?.path();
+            for path in entries(folder)? {
                 if let Some(run) = first_run(&path)?
                     && let Some(first) = by_run.insert(Some(run), path.clone())
                 {
@@ -55,17 +52,23 @@ impl ConditionsSource {
     }
 }
 
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths =
+        folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    paths.map_err(|source| Error::Read { path: folder.into(), source })
+}
+
 /// The N of a folder named `run=N`.
 fn first_run(path: &Path) -> Result<Option<u32>> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let Some(number) = name.strip_prefix("run=").filter(|_| !path.is_file()) else {
         return Ok(None);
     };
-    path.read_dir().map_err(|source| Error::Read { path: path.into(), source })?;
-    number.parse().map(Some).map_err(|_| Error::BadConditions {
-        path: path.into(),
-        cause: "a run folder must be named `run=` and its first run".into(),
-    })
+    entries(path)?;
+    number
+        .parse()
+        .map(Some)
+        .map_err(|_| Error::BadConditions { path: path.into(), cause: RUN_FOLDER_NAME.into() })
 }
 
 /// The folders of a [`ConditionsSource`] and their run folders.
@@ -96,18 +99,50 @@ impl Layers {
         }
     }
 
+    /// Fails on a run folder that seems meant to override one of the files `names` and would not.
+    pub fn check_run_folders(&self, names: &[&str]) -> Result<()> {
+        let overrides = |folder: &Path| names.iter().any(|name| folder.join(name).exists());
+        let is_chosen = matches!(self.source, ConditionsSource::Folders(_));
+        for (run, folder) in self.folders.iter().filter(|(run, _)| run.is_some() || is_chosen) {
+            for path in entries(folder)? {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                let other_case = names.iter().find(|known| {
+                    known.eq_ignore_ascii_case(&name) && !folder.join(known).exists()
+                });
+                let lower_case = name.to_lowercase();
+                let is_like_run = lower_case.strip_prefix("run").is_some_and(|rest| {
+                    rest.trim_start_matches(['_', '-', ' ']).parse::<u32>().is_ok()
+                });
+                let cause = match other_case {
+                    Some(known) => format!("it is not read; its name must be {known}"),
+                    None if run.is_some() && overrides(&path) => {
+                        "it is not read; its files must lie directly in the run folder".into()
+                    }
+                    None if is_like_run && overrides(&path) => RUN_FOLDER_NAME.into(),
+                    None => continue,
+                };
+                return Err(Error::BadConditions { path, cause });
+            }
+        }
+        Ok(())
+    }
+
     /// The real path, size, time and first run of every copy of the files `names`; `None` in memory.
-    pub fn fingerprint<'a>(&self, names: impl Iterator<Item = &'a str>) -> Option<Vec<String>> {
+    pub fn fingerprint(&self, names: &[&str]) -> Option<Vec<String>> {
         let describe = |(run, path): (_, PathBuf)| {
             let state = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
             format!("{:?}", (run, path.canonicalize().unwrap_or(path), state))
         };
-        let copies = names.flat_map(|name| self.paths(name)).map(describe);
+        let copies = names.iter().flat_map(|name| self.paths(name)).map(describe);
         (!matches!(self.source, ConditionsSource::Memory(_))).then(|| copies.collect())
     }
 
     /// The file for `run`, and the run that it starts at.
-    fn read(&self, name: &str, run: Option<u32>) -> Result<(Option<u32>, ConditionsFile)> {
+    pub(super) fn read(
+        &self,
+        name: &str,
+        run: Option<u32>,
+    ) -> Result<(Option<u32>, ConditionsFile)> {
         let missing = || Error::MissingConditions {
             name: name.into(),
             folders: self.source.folders().into(),
@@ -132,84 +167,5 @@ impl Layers {
             }
         }
         Ok((first_run, file))
-    }
-}
-
-/// A conditions file in memory.
-pub struct ConditionsFile {
-    /// Where it was found.
-    pub path: PathBuf,
-    /// Its contents.
-    pub bytes: Vec<u8>,
-}
-
-impl ConditionsFile {
-    /// An error that names this file.
-    pub fn error(&self, cause: impl Into<String>) -> Error {
-        Error::BadConditions { path: self.path.clone(), cause: cause.into() }
-    }
-}
-
-/// `ensure!(file, condition, "cause")` returns an error that names a [`ConditionsFile`] unless the
-/// condition holds.
-#[macro_export]
-macro_rules! ensure {
-    ($file:expr, $condition:expr, $($cause:tt)+) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($file.error(format!($($cause)+)));
-        }
-    };
-}
-
-/// What a result depends on, apart from the raw data.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Provenance {
-    /// The parameters in effect, defaults and automatic choices included, by system.
-    pub parameters: toml::Table,
-    /// The same by the first run of a later set of conditions, where that changes a choice.
-    pub later_parameters: BTreeMap<u32, toml::Table>,
-    /// The SHA-256 of each conditions file that was read, by its name or `run=N/name`.
-    pub conditions: BTreeMap<String, String>,
-    /// Automatic choices that the user should see.
-    pub notes: Vec<String>,
-}
-
-impl Provenance {
-    /// Adds that of the conditions from `first_run` on.
-    pub(crate) fn add(&mut self, first_run: Option<u32>, other: Self) {
-        self.conditions.extend(other.conditions);
-        if other.parameters != self.parameters {
-            self.later_parameters.insert(first_run.unwrap_or(0), other.parameters);
-        }
-    }
-}
-
-/// What a conditions loader works with.
-pub struct Setup<'a> {
-    pub(crate) layers: &'a Layers,
-    pub(crate) first_run: Option<u32>,
-    pub(crate) provenance: Provenance,
-}
-
-impl Setup<'_> {
-    /// Reads a file, as it is for the runs being set up, and records its hash.
-    pub fn read(&mut self, name: &str) -> Result<ConditionsFile> {
-        let (first_run, file) = self.layers.read(name, self.first_run)?;
-        let key = first_run.map_or(name.into(), |run| format!("run={run}/{name}"));
-        self.provenance.conditions.insert(key, hex::encode(Sha256::digest(&file.bytes)));
-        Ok(file)
-    }
-
-    /// Records the parameters that `system` ends up using.
-    pub fn record_parameters(&mut self, system: &str, parameters: &impl Serialize) {
-        let section = toml::Value::try_from(parameters).expect("parameters are plain TOML");
-        self.provenance.parameters.insert(system.into(), section);
-    }
-
-    /// Tells the user of an automatic choice.
-    pub fn note(&mut self, note: String) {
-        self.provenance.notes.push(note);
     }
 }

@@ -1,21 +1,23 @@
 //! One input of a job: raw data, tables, or both.
 
+mod identity;
+mod reader;
+mod table_file;
+
+pub use reader::InputReader;
+
 use crate::error::Context;
 use crate::format::is_data_set;
-use crate::table_file::{EventCursor, TableFile};
-use crate::{Error, Format, RAW_FILE, RawFile, RawReader, Result};
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
-use arrow_array::{Array, RecordBatch};
-use arrow_schema::DataType;
-use cessy_core::{InputTable, Origin, RawEvent, Stamp, foreign};
+use crate::{Error, Format, RAW_FILE, RawFile, Result};
+use arrow_array::RecordBatch;
+use cessy_core::InputTable;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use table_file::TableFile;
 
 /// The table with a row for every event. In an input it supplies run, section, number and time.
 pub const EVENTS_TABLE: &str = "events";
-const STAMP_COLUMNS: [&str; 5] = ["run", "lumi", "event_number", "time", "has_time"];
 /// How many more events than rows the tables may have. It keeps a table that numbers its events as
 /// CMS does from starting a job of a billion empty ones.
 const EMPTY_EVENTS: u64 = 1_000_000;
@@ -147,7 +149,9 @@ impl Input {
             return Err(Error::NoInput { path: self.path.to_path_buf(), known });
         }
         let rows: u64 = self.table_files().map(|file| file.rows).sum();
-        let sparse = self.table_files().find(|file| file.events > rows + EMPTY_EVENTS);
+        let sparse = self
+            .table_files()
+            .find(|file| file.events > u64::from(self.first_event()) + rows + EMPTY_EVENTS);
         match sparse {
             Some(file) if self.raw.is_empty() => Err(format!(
                 "event {} would follow over {EMPTY_EVENTS} empty ones; `event` is a position \
@@ -157,6 +161,13 @@ impl Input {
             .reading(&file.path),
             _ => Ok(self),
         }
+    }
+
+    /// The `event` that it starts at. Tables that come with `events` may be a later share of a job.
+    pub fn first_event(&self) -> u32 {
+        let is_listed = self.raw.is_empty() && self.stamps.is_some();
+        let firsts = self.table_files().filter_map(|file| file.first_event);
+        firsts.min().filter(|_| is_listed).unwrap_or(0)
     }
 
     /// The folder that its files are in, unless it is in memory.
@@ -190,130 +201,4 @@ impl Input {
         let tables = self.tables.iter().map(|(table, file)| file.rows * table.row_bytes() as u64);
         raw.chain(tables.map(Ok)).sum()
     }
-
-    /// Starts reading its events.
-    pub fn read(&self) -> Result<InputReader> {
-        let mut tables = Vec::new();
-        for (table, file) in &self.tables {
-            let cursor = file.read(|name| table.has_column(name))?;
-            // A missing column is an error even where there are no rows.
-            let origin = Origin { path: file.path.clone(), event: 0 };
-            table.event_rows(&cursor.empty(), origin).reading(&file.path)?;
-            tables.push((*table, cursor));
-        }
-        let stamps =
-            self.stamps.as_ref().map(|file| file.read(|name| STAMP_COLUMNS.contains(&name)));
-        let (stamps, files) = (stamps.transpose()?, self.raw.clone().into_iter());
-        Ok(InputReader { input: self.clone(), raw: None, files, tables, stamps, event: 0 })
-    }
-}
-
-/// A place in an [`Input`]. It can go on after an error that [ends only a
-/// file](Error::ends_only_its_file).
-pub struct InputReader {
-    input: Input,
-    raw: Option<RawReader>,
-    /// The raw files after that one.
-    files: std::vec::IntoIter<RawFile>,
-    tables: Vec<(InputTable, EventCursor)>,
-    stamps: Option<EventCursor>,
-    event: u64,
-}
-
-impl InputReader {
-    /// The next event, if there is one.
-    pub fn next_event(&mut self) -> Result<Option<RawEvent>> {
-        let number = self.event;
-        let origin = |path: &Arc<Path>| Origin { path: path.clone(), event: number };
-        let read = |raw: &mut RawReader| Ok(raw.next().transpose()?.map(Arc::unwrap_or_clone));
-        let Some(mut event) = self.advance(read)? else { return Ok(None) };
-        if self.input.raw.is_empty() {
-            event.set_origin(origin(&self.input.path));
-        }
-        for (table, cursor) in &mut self.tables {
-            if let Some(rows) = cursor.take(number)? {
-                let rows = table.event_rows(&rows, origin(&cursor.path));
-                event.insert_rows(rows.map_err(|cause| origin(&cursor.path).error(cause))?)?;
-            }
-        }
-        if let Some(cursor) = &mut self.stamps
-            && let Some(row) = cursor.take(number)?
-        {
-            let given = stamp(&row).map_err(|cause| origin(&cursor.path).error(cause))?;
-            event.set_stamp(given.or(event.stamp()));
-        }
-        Ok(Some(event))
-    }
-
-    /// Passes over an event. Returns `false` if there was none.
-    pub fn skip_event(&mut self) -> Result<bool> {
-        let number = self.event;
-        let skipped = self.advance(|raw| Ok(raw.skip_event()?.then(RawEvent::default)))?;
-        for cursor in self.tables.iter_mut().map(|(_, cursor)| cursor).chain(&mut self.stamps) {
-            cursor.take(number)?;
-        }
-        Ok(skipped.is_some())
-    }
-
-    /// Raw data decides how many events there are. Without it, the longest table does.
-    fn advance(
-        &mut self,
-        read: impl Fn(&mut RawReader) -> Result<Option<RawEvent>>,
-    ) -> Result<Option<RawEvent>> {
-        let number = self.event;
-        let has_more = |file: &&TableFile| file.events > number;
-        let event = match self.input.raw.is_empty() {
-            true => self.input.table_files().find(has_more).map(|_| RawEvent::default()),
-            false => self.next_raw(read)?,
-        };
-        self.event += u64::from(event.is_some());
-        match self.input.tables.iter().map(|(_, file)| file).find(has_more) {
-            Some(file) if event.is_none() => {
-                let origin = Origin { path: file.path.clone(), event: file.events - 1 };
-                Err(origin.error(format!("the raw data has only {number} events")).into())
-            }
-            _ => Ok(event),
-        }
-    }
-
-    fn next_raw(
-        &mut self,
-        read: impl Fn(&mut RawReader) -> Result<Option<RawEvent>>,
-    ) -> Result<Option<RawEvent>> {
-        loop {
-            match self.raw.as_mut().map_or(Ok(None), &read) {
-                Ok(None) => match self.files.next() {
-                    Some(file) => self.raw = Some(file.open()?),
-                    None => return Ok(None),
-                },
-                // After lost events, the tables' later rows would go to the wrong ones.
-                Err(error) if !self.tables.is_empty() => {
-                    (self.input.tables, self.files) = Default::default();
-                    return Err(error);
-                }
-                other => return other,
-            }
-        }
-    }
-}
-
-fn stamp(row: &RecordBatch) -> Result<Stamp, String> {
-    if row.num_rows() > 1 {
-        return Err(format!("it has {} rows", row.num_rows()));
-    }
-    let value = |name| -> Result<Option<u64>, String> {
-        let Some(values) = row.column_by_name(name) else { return Ok(None) };
-        let values = foreign::exactly(name, values, &DataType::UInt64)?;
-        Ok(values.is_valid(0).then(|| values.as_primitive::<UInt64Type>().value(0)))
-    };
-    let narrow = |name| {
-        let narrowed = value(name)?.map(u32::try_from).transpose();
-        narrowed.map_err(|_| format!("column `{name}` does not fit 32 bits"))
-    };
-    let [run, lumi, number, time, has_time] = STAMP_COLUMNS;
-    // Our own tables hold 0 where there was no time, and say so.
-    let placeholder = value(has_time)? == Some(0);
-    let time = value(time).map_err(|cause| cause + "; a time is `seconds << 32 | microseconds`")?;
-    let time = time.filter(|&time| time != 0 || !placeholder);
-    Ok(Stamp { run: narrow(run)?, lumi: narrow(lumi)?, number: value(number)?, time })
 }

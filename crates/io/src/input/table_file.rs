@@ -19,7 +19,9 @@ const EVENT: &str = "event";
 pub(crate) struct TableFile {
     pub path: Arc<Path>,
     pub rows: u64,
-    /// One more than its highest event number.
+    /// Its lowest event number, if it has a row.
+    pub first_event: Option<u32>,
+    /// One more than its highest.
     pub events: u64,
     is_sorted: bool,
     in_memory: Option<Arc<[RecordBatch]>>,
@@ -34,16 +36,24 @@ fn event_numbers(rows: &RecordBatch, path: &Path) -> Result<UInt32Array> {
 impl TableFile {
     /// The table at `path`, or `in_memory` under that name.
     pub fn open(path: &Path, in_memory: Option<Arc<[RecordBatch]>>) -> Result<Self> {
-        let mut file = Self { path: path.into(), rows: 0, events: 0, is_sorted: true, in_memory };
+        let mut file = Self {
+            path: path.into(),
+            rows: 0,
+            first_event: None,
+            events: 0,
+            is_sorted: true,
+            in_memory,
+        };
         let batches = file.columns(|name| name == EVENT)?;
         event_numbers(&RecordBatch::new_empty(batches.schema()), path)?;
         for rows in batches {
             let numbers = event_numbers(&rows.reading(path)?, path)?;
             let numbers = numbers.values();
-            let Some((&first, &highest)) = numbers.first().zip(numbers.iter().max()) else {
+            let Some((&lowest, &highest)) = numbers.iter().min().zip(numbers.iter().max()) else {
                 continue;
             };
-            file.is_sorted &= u64::from(first) + 1 >= file.events && numbers.is_sorted();
+            file.is_sorted &= u64::from(lowest) + 1 >= file.events && numbers.is_sorted();
+            file.first_event = Some(file.first_event.map_or(lowest, |first| first.min(lowest)));
             file.events = file.events.max(u64::from(highest) + 1);
             file.rows += numbers.len() as u64;
         }
