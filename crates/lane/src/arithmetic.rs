@@ -57,8 +57,6 @@ pub trait Int:
     type Float: Float<Int = Self, Mask = Self::Mask>;
     /// The nearest `f32`.
     fn to_float(self) -> Self::Float;
-    /// The sum of `*carry` and the lanes up to each one. The last of them becomes the new carry.
-    fn running_sum(self, carry: &mut i32) -> Self;
     /// The largest of `*carry` and the lanes *before* each one. The largest of all becomes the new carry.
     fn max_before(self, carry: &mut i32) -> Self;
     /// The `f32` with these bits.
@@ -131,11 +129,6 @@ impl Int for i32 {
     #[inline(always)]
     fn to_float(self) -> f32 {
         self as f32
-    }
-    #[inline(always)]
-    fn running_sum(self, carry: &mut i32) -> i32 {
-        *carry += self;
-        *carry
     }
     #[inline(always)]
     fn max_before(self, carry: &mut i32) -> i32 {

@@ -82,12 +82,16 @@ pub trait Lanes: Copy {
     fn load<T: Integer>(self, column: &[T], at: usize) -> Self::Int;
     /// `table[index]` in each lane. Every index must be in range.
     fn gather<T: Integer>(self, table: &[T], index: Self::Int) -> Self::Int;
-    /// The fields of `table[index]` in each lane. Much quicker than gathering them one by one.
+    /// The fields of `table[index]` in each lane, likewise. Much quicker than gathering them one by one.
     fn record<const N: usize>(
         self,
         table: &[Record<N>],
         index: Self::Int,
     ) -> impl Borrow<[Self::Float; N]>;
+    /// The four fields of [`WIDTH`](Self::WIDTH) rows.
+    fn load_quads(self, rows: &[[i32; 4]]) -> [Self::Int; 4];
+    /// Writes the four `fields` of [`WIDTH`](Self::WIDTH) rows.
+    fn store_quads(self, rows: &mut [[i32; 4]], fields: [Self::Int; 4]);
     /// Sets `column[index]` in each lane.
     fn scatter<T: Integer>(self, column: &[Cell<T>], index: Self::Int, values: Self::Int);
     /// Sets `column[index]` in each lane.
@@ -185,6 +189,14 @@ impl Lanes for Scalar {
     #[inline(always)]
     fn record<const N: usize>(self, table: &[Record<N>], index: i32) -> impl Borrow<[f32; N]> {
         &table[index as u32 as usize].0
+    }
+    #[inline(always)]
+    fn load_quads(self, rows: &[[i32; 4]]) -> [i32; 4] {
+        rows[0]
+    }
+    #[inline(always)]
+    fn store_quads(self, rows: &mut [[i32; 4]], fields: [i32; 4]) {
+        rows[0] = fields;
     }
     #[inline(always)]
     fn scatter<T: Integer>(self, column: &[Cell<T>], index: i32, value: i32) {

@@ -14,14 +14,20 @@ pub fn polynomial<L: Lanes, const N: usize, const M: usize>(
     coefficients: [f32; N],
     x: [L::Float; M],
 ) -> [L::Float; M] {
-    let mut sums = [lanes.float(coefficients[N - 1]); M];
-    crate::unroll!(POWER < 10 => if POWER + 1 < N {
+    const { assert!(2 <= N && N <= 12) };
+    // The even and the odd powers are two chains, each half as long.
+    let mut sums = [[lanes.float(coefficients[N - 1]); M], [lanes.float(coefficients[N - 2]); M]];
+    crate::unroll!(STEP < 10 => if STEP + 2 < N {
         for i in 0..M {
-            sums[i] = sums[i].mul_add(x[i], lanes.float(coefficients[N - 2 - POWER]));
+            let coefficient = lanes.float(coefficients[N - 3 - STEP]);
+            sums[STEP % 2][i] = sums[STEP % 2][i].mul_add(x[i] * x[i], coefficient);
         }
     });
-    const { assert!(N <= 11) };
-    sums
+    let (odd, mut even) = (sums[N % 2], sums[(N + 1) % 2]);
+    for i in 0..M {
+        even[i] = odd[i].mul_add(x[i], even[i]);
+    }
+    even
 }
 
 /// The base-2 logarithm, to 2 parts in 10 million. Anything below the smallest normal number counts

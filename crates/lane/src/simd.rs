@@ -214,16 +214,6 @@ impl<R: Registers> Int for Ints<R> {
         Floats(self.0.to_float())
     }
     #[inline(always)]
-    fn running_sum(self, carry: &mut i32) -> Self {
-        let mut sums = self.0 + self.0.shift_elements_right::<1>(0);
-        sums += sums.shift_elements_right::<2>(0);
-        sums += sums.shift_elements_right::<4>(0);
-        sums += sums.shift_elements_right::<8>(0);
-        let before = *carry;
-        *carry += sums[R::Ints::LEN - 1];
-        Self(sums + before)
-    }
-    #[inline(always)]
     fn max_before(self, carry: &mut i32) -> Self {
         let mut maxima = self.0.max(self.0.shift_elements_right::<1>(i32::MIN));
         maxima = maxima.max(maxima.shift_elements_right::<2>(i32::MIN));
@@ -267,6 +257,21 @@ impl<R: Registers> Float for Floats<R> {
 }
 
 const WIDEST: usize = 16;
+
+impl<R: Registers> Ints<R> {
+    /// Calls `visit` with each lane's number and its entry of `table`.
+    #[inline(always)]
+    #[expect(unsafe_code)]
+    fn visit<T>(self, table: &[T], mut visit: impl FnMut(usize, &T)) {
+        debug_assert!(self.0.as_slice().iter().all(|&i| (i as usize) < table.len()));
+        assert!(!table.is_empty());
+        let index = self.at_least(0).at_most(i32::try_from(table.len() - 1).unwrap_or(i32::MAX));
+        for (lane, &i) in index.0.as_slice().iter().enumerate() {
+            // SAFETY: all lanes were clamped to the table at once.
+            visit(lane, unsafe { table.get_unchecked(i as u32 as usize) });
+        }
+    }
+}
 
 impl<R: Registers> Lanes for R {
     const WIDTH: usize = R::Ints::LEN;
@@ -312,16 +317,13 @@ impl<R: Registers> Lanes for R {
     }
 
     #[inline(always)]
-    #[expect(unsafe_code)]
     fn gather<T: Integer>(self, table: &[T], index: Ints<R>) -> Ints<R> {
-        debug_assert!(index.0.as_slice().iter().all(|&i| (i as usize) < table.len()));
-        assert!(!table.is_empty());
-        let index = index.at_least(0).at_most(i32::try_from(table.len() - 1).unwrap_or(i32::MAX));
         let mut values = [0; WIDEST];
-        for (value, &i) in values.iter_mut().zip(index.0.as_slice()) {
-            // SAFETY: all lanes were clamped to the table at once.
-            *value = unsafe { table.get_unchecked(i as u32 as usize) }.widen();
-        }
+        index.visit(
+            table,
+            #[inline(always)]
+            |lane, entry| values[lane] = entry.widen(),
+        );
         Ints(R::Ints::from_slice(self.simd(), &values[..Self::WIDTH]))
     }
 
@@ -335,10 +337,14 @@ impl<R: Registers> Lanes for R {
         let mut fields = [zero; N];
         for square in 0..N / width {
             let mut rows = [zero.0; WIDEST];
-            for (row, &i) in rows.iter_mut().zip(index.0.as_slice()) {
-                let values = &table[i as u32 as usize].0[square * width..][..width];
-                *row = R::Floats::from_slice(self.simd(), values);
-            }
+            index.visit(
+                table,
+                #[inline(always)]
+                |lane, record| {
+                    rows[lane] =
+                        R::Floats::from_slice(self.simd(), &record.0[square * width..][..width]);
+                },
+            );
             // Interleaving the two halves of a square this often transposes it.
             crate::unroll!(ROUND < 4 => if 1 << ROUND < Self::WIDTH {
                 let before = rows;
@@ -351,6 +357,34 @@ impl<R: Registers> Lanes for R {
             }
         }
         fields
+    }
+
+    #[inline(always)]
+    fn load_quads(self, rows: &[[i32; 4]]) -> [Ints<R>; 4] {
+        let (values, mut fields) = (rows[..Self::WIDTH].as_flattened(), [self.int(0).0; 4]);
+        for (field, values) in fields.iter_mut().zip(values.chunks_exact(Self::WIDTH)) {
+            *field = R::Ints::from_slice(self.simd(), values);
+        }
+        for _ in 0..2 {
+            let ((a, c), (b, d)) =
+                (fields[0].deinterleave(fields[1]), fields[2].deinterleave(fields[3]));
+            fields = [a, b, c, d];
+        }
+        [Ints(fields[0]), Ints(fields[1]), Ints(fields[2]), Ints(fields[3])]
+    }
+
+    #[inline(always)]
+    fn store_quads(self, rows: &mut [[i32; 4]], [a, b, c, d]: [Ints<R>; 4]) {
+        let mut fields = [a.0, b.0, c.0, d.0];
+        for _ in 0..2 {
+            let ((a, b), (c, d)) =
+                (fields[0].interleave(fields[2]), fields[1].interleave(fields[3]));
+            fields = [a, b, c, d];
+        }
+        let values = rows[..Self::WIDTH].as_flattened_mut();
+        for (values, field) in values.chunks_exact_mut(Self::WIDTH).zip(fields) {
+            field.store_slice(values);
+        }
     }
 
     #[inline(always)]

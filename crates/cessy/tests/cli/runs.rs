@@ -106,7 +106,10 @@ fn conditions_change_with_the_run() {
     for (folder, cause) in [("a/run_7", "must be named"), ("b/run=7/inner", "directly in the run")]
     {
         beam_spot(folder, 0.0);
-        shell.refuses(&format!("run data -o failed --conditions data --conditions {}", &folder[..1]), cause);
+        shell.refuses(
+            &format!("run data -o failed --conditions data --conditions {}", &folder[..1]),
+            cause,
+        );
     }
     fs::rename(shell.path("data/run=5/beamspot.bin"), shell.path("data/run=5/BeamSpot.bin"))
         .unwrap();

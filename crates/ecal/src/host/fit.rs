@@ -10,7 +10,7 @@ use cessy_core::{
     Stage, Table,
 };
 use cessy_lane::simd::with_large_stack;
-use cessy_lane::{Arithmetic, In, Lanes, THREADS, cells, dispatch};
+use cessy_lane::{In, Lanes, THREADS, cells, dispatch};
 
 /// A small batch is cut into about this many chunks, to occupy a large GPU.
 const GPU_BLOCKS: usize = 128;
@@ -81,8 +81,7 @@ fn by_effort<L: Lanes>(lanes: L, work: &impl UnevenWork, rows: usize) {
     for first in (0..rows).step_by(CHUNK) {
         let len = CHUNK.min(rows - first);
         for at in (0..len).step_by(L::WIDTH) {
-            let rows = lanes.counting(at as i32).at_most(len as i32 - 1) + first as i32;
-            lanes.store(cells(&mut efforts), at, work.effort(lanes, rows));
+            lanes.store(cells(&mut efforts), at, work.effort(lanes, first + at));
         }
         counting_sort(&efforts[..len], &mut order);
         for at in (0..len).step_by(L::WIDTH) {

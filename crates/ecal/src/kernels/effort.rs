@@ -15,8 +15,9 @@ pub const CHUNK_ROWS: u32 = 2048;
 pub trait UnevenWork {
     /// The name of its kernel.
     const NAME: &'static str;
-    /// A number below [`EFFORTS`] that is larger for rows that take longer. It changes no result.
-    fn effort<L: Lanes>(&self, lanes: L, rows: L::Int) -> L::Int;
+    /// A number below [`EFFORTS`] that is larger for rows that take longer, for the rows from `at` on. It
+    /// changes no result.
+    fn effort<L: Lanes>(&self, lanes: L, at: usize) -> L::Int;
     /// Does the work. A row may be in several lanes.
     fn process<L: Lanes>(&self, lanes: L, rows: L::Int);
 }
@@ -45,7 +46,10 @@ impl<W: UnevenWork> Kernel for ByEffort<'_, W> {
             (shared.part(2 * CHUNK_ROWS, 1), shared.part(2 * CHUNK_ROWS + 1, CountingSort::WORDS));
 
         for item in block.share(0..len) {
-            keys.store(item, EFFORTS - 1 - self.work.effort(Scalar, (first + item) as i32) as u32);
+            keys.store(
+                item,
+                EFFORTS - 1 - self.work.effort(Scalar, (first + item) as usize) as u32,
+            );
         }
         if block.thread() == 0 {
             taken.store(0, 0);

@@ -30,7 +30,15 @@ struct Frame<L: Lanes> {
 
 impl Frames<'_> {
     #[inline(always)]
-    fn load<L: Lanes>(&self, lanes: L, rows: L::Int) -> Frame<L> {
+    fn load<L: Lanes>(&self, lanes: L, at: usize) -> Frame<L> {
+        let (det_id, columns) = (lanes.load(&self.digis.det_id, at), self.digis.samples());
+        let mut samples = [det_id; SAMPLES];
+        unroll!(K < 10 => samples[K] = lanes.load(&columns[K], at));
+        Frame { det_id, samples, crystal: Electronics::of(lanes, &self.electronics, det_id) }
+    }
+
+    #[inline(always)]
+    fn gather<L: Lanes>(&self, lanes: L, rows: L::Int) -> Frame<L> {
         let (det_id, columns) = (lanes.gather(&self.digis.det_id, rows), self.digis.samples());
         let mut samples = [det_id; SAMPLES];
         unroll!(K < 10 => samples[K] = lanes.gather(&columns[K], rows));
@@ -79,13 +87,13 @@ impl UnevenWork for MeasureTimes<'_> {
     const NAME: &'static str = "ecal_measure_times";
 
     #[inline(always)]
-    fn effort<L: Lanes>(&self, lanes: L, rows: L::Int) -> L::Int {
-        self.frames.load(lanes, rows).pulse(lanes).pair_count()
+    fn effort<L: Lanes>(&self, lanes: L, at: usize) -> L::Int {
+        self.frames.load(lanes, at).pulse(lanes).pair_count()
     }
 
     #[inline(always)]
     fn process<L: Lanes>(&self, lanes: L, rows: L::Int) {
-        let time = self.frames.load(lanes, rows).pulse(lanes).time();
+        let time = self.frames.gather(lanes, rows).pulse(lanes).time();
         lanes.scatter_float(&self.peaks, rows, time.peak);
         lanes.scatter_float(&self.errors, rows, time.error);
     }
@@ -112,8 +120,8 @@ impl UnevenWork for FitPulses<'_> {
 
     /// Large signals need more rounds, and only a visible in-time pulse has a lower error to find.
     #[inline(always)]
-    fn effort<L: Lanes>(&self, lanes: L, rows: L::Int) -> L::Int {
-        let frame = self.frames.load(lanes, rows);
+    fn effort<L: Lanes>(&self, lanes: L, at: usize) -> L::Int {
+        let frame = self.frames.load(lanes, at);
         let (signal, noise) = (frame.signal(), frame.crystal.noise.highest());
         let mut highest = noise;
         unroll!(K < 10 => highest = highest.at_least(signal[K]));
@@ -126,7 +134,7 @@ impl UnevenWork for FitPulses<'_> {
 
     #[inline(always)]
     fn process<L: Lanes>(&self, lanes: L, rows: L::Int) {
-        let frame = self.frames.load(lanes, rows);
+        let frame = self.frames.gather(lanes, rows);
         let (zero, signal) = (lanes.float(0.0), frame.signal());
         let (is_endcap, peak_gain) =
             (part(frame.det_id).is_eq(1), gain(frame.samples[PEAK_SAMPLE]));

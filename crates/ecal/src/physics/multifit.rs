@@ -22,24 +22,46 @@ const MAX_ROUNDS: u32 = 50;
 /// convergence.
 const PRECISE_CHI2: f32 = 1e3;
 
-/// A template and its covariance as one record: the template, then each diagonal that a frame can reach.
+/// A pinned pass also ends once the next round is sure to move its rise in chi2 by less than this share.
+/// The error then moves by half of that at worst, and by about a twentieth of it in practice.
+const RISE_TOLERANCE: f32 = 0.1;
+/// Above this many errors, an amplitude has its error measured from below too.
+const CLEAR: f32 = 0.5;
+/// Where a [`shape`] has the norm of its covariance.
+const NORM: usize = diagonal_start(SAMPLES);
+/// Where a [`correlation`] has the norm of its inverse.
+const INVERSE_NORM: usize = SAMPLES;
+
+/// A template and its covariance as one record: the template, each diagonal that a frame can reach, and
+/// their norm.
 pub fn shape(
     template: &[f32; TEMPLATE_POINTS],
     covariance: impl Fn(usize, usize) -> f32,
 ) -> Record<SHAPE_LEN> {
     let diagonal = |lag| (lag..TEMPLATE_POINTS).map(move |row| (row, row - lag));
-    let entries = (0..SAMPLES).flat_map(diagonal).map(|(row, column)| covariance(row, column));
-    Record::new(template.iter().copied().chain(entries))
+    let places = || (0..SAMPLES).flat_map(diagonal);
+    let square = |(row, column)| {
+        let entry = covariance(row, column);
+        entry * entry * if row == column { 1.0 } else { 2.0 }
+    };
+    let norm = Float::sqrt(places().map(square).sum::<f32>());
+    let entries = places().map(|(row, column)| covariance(row, column));
+    Record::new(template.iter().copied().chain(entries).chain([norm]))
 }
 
-/// Whether the fit can use noise with this correlation by lag.
-pub fn is_positive_definite(correlation: &[f32; SAMPLES]) -> bool {
+/// The noise's correlation by lag as one record, with a bound on the norm of its inverse; `None` unless it
+/// is positive definite.
+pub fn correlation(lags: &[f32; SAMPLES]) -> Option<Record<16>> {
     use core::array::from_fn;
-    let matrix = Symmetric(from_fn(|i| from_fn(|j| correlation[i.abs_diff(j)])));
-    Factors::of(cessy_lane::Scalar, &matrix, &[true; SAMPLES])
-        .inverse_pivots
-        .iter()
-        .all(|&p| p > 0.0)
+    let has_eigenvalues_above = |floor: f32| {
+        let entry = |i: usize, j| lags[i.abs_diff(j)] - if i == j { floor } else { 0.0 };
+        let matrix = Symmetric(from_fn(|i| from_fn(|j| entry(i, j))));
+        let factors = Factors::of(cessy_lane::Scalar, &matrix, &[true; SAMPLES]);
+        factors.inverse_pivots.iter().all(|&pivot| pivot > 0.0)
+    };
+    let mut floors = core::iter::successors(Some(lags[0]), |floor| Some(floor * 0.9)).take(200);
+    let floor = floors.find(|&floor| has_eigenvalues_above(floor)).filter(|&floor| floor > 0.0)?;
+    Some(Record::new(lags.iter().copied().chain([1.0 / floor])))
 }
 
 /// Where a [`shape`] has the diagonal that lies `lag` below the main one.
@@ -58,7 +80,7 @@ pub struct Channel<'a, L: Lanes> {
     pub signal: [L::Float; SAMPLES],
     /// The variance of the noise.
     pub variance: L::Float,
-    /// The correlation of the noise between two samples, by their distance.
+    /// The noise's [`correlation`].
     pub correlation: &'a [L::Float; 16],
     /// The crystal's [`shape`].
     pub shape: &'a [L::Float; SHAPE_LEN],
@@ -72,6 +94,17 @@ pub struct Fit<L: Lanes> {
     pub error: L::Float,
     /// The minimum.
     pub chi2: L::Float,
+}
+
+impl<L: Lanes> Fit<L> {
+    /// Whether the `chi2` with the in-time amplitude `pinned` gives the error, though it may still `drift`.
+    #[inline(always)]
+    fn has_error_at(&self, pinned: L::Float, chi2: L::Float, drift: L::Float) -> L::Mask {
+        let (best, rise) = (self.amplitudes[IN_TIME], chi2 - self.chi2);
+        let (square, clear) = (best * best, (pinned - best) * CLEAR);
+        let stays_on_its_side = (drift * square).is_lt((rise * square - clear * clear).abs());
+        drift.is_lt(rise * RISE_TOLERANCE) & stays_on_its_side
+    }
 }
 
 /// The minimisations of one fit, in order.
@@ -94,7 +127,7 @@ impl<L: Lanes> Channel<'_, L> {
         // One loop serves all passes, so that there is one copy of its long body.
         let (mut pass, mut running) = (Pass::Free, wanted);
         while lanes.any(running) {
-            self.converge(lanes, &mut state, running, pass != Pass::Free);
+            self.converge(lanes, &mut state, running, pass != Pass::Free, &fit);
             if pass == Pass::Free {
                 (fit.amplitudes, fit.chi2) = (state.amplitudes, state.chi2);
                 rough_error = lanes.float(1.0) / state.curvature.sqrt();
@@ -111,14 +144,22 @@ impl<L: Lanes> Channel<'_, L> {
             }
             fit.error = select(running, error, zero);
             state.amplitudes[IN_TIME] = (best - rough_error).at_least(0.0);
-            (pass, running) = (Pass::Below, running & (best / error).is_gt(0.5));
+            (pass, running) = (Pass::Below, running & (best / error).is_gt(CLEAR));
         }
         fit
     }
 
-    /// The covariance depends on the amplitudes, so minimise again until chi2 settles.
+    /// The covariance depends on the amplitudes, so minimise again until chi2 settles. A pass that is
+    /// `pinned` comes after the `best` fit.
     #[inline(always)]
-    fn converge(&self, lanes: L, state: &mut Minimum<L>, mut running: L::Mask, pinned: bool) {
+    fn converge(
+        &self,
+        lanes: L,
+        state: &mut Minimum<L>,
+        mut running: L::Mask,
+        pinned: bool,
+        best: &Fit<L>,
+    ) {
         for round in 0..MAX_ROUNDS {
             let from_nothing = round == 0 && !pinned;
             let mut problem = self.problem(lanes, &state.amplitudes, from_nothing, pinned);
@@ -127,7 +168,12 @@ impl<L: Lanes> Channel<'_, L> {
             problem.minimise(lanes, running);
 
             let chi2 = problem.chi2.at_least(0.0);
-            let settled = is_precise & (chi2 - state.chi2).abs().is_lt(CHI2_TOLERANCE);
+            let mut settled = is_precise & (chi2 - state.chi2).abs().is_lt(CHI2_TOLERANCE);
+            if pinned {
+                let drift =
+                    chi2 * self.covariance_change(lanes, &state.amplitudes, &problem.amplitudes);
+                settled = settled | best.has_error_at(state.amplitudes[IN_TIME], chi2, drift);
+            }
             for pulse in 0..PULSES {
                 state.amplitudes[pulse] =
                     select(running, problem.amplitudes[pulse], state.amplitudes[pulse]);
@@ -140,6 +186,17 @@ impl<L: Lanes> Channel<'_, L> {
                 break;
             }
         }
+    }
+
+    /// A bound on the relative change of the covariance, and so of chi2, from one set of amplitudes to
+    /// another.
+    #[inline(always)]
+    fn covariance_change(&self, lanes: L, from: &Vector<L>, to: &Vector<L>) -> L::Float {
+        let mut sum = lanes.float(0.0);
+        for pulse in 0..PULSES {
+            sum = (to[pulse] - from[pulse]).abs().mul_add(to[pulse] + from[pulse], sum);
+        }
+        sum * self.shape[NORM] * self.correlation[INVERSE_NORM] / self.variance
     }
 
     /// Noise, plus each pulse's uncertainty of shape unless there are `no_pulses`.

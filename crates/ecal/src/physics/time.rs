@@ -14,6 +14,16 @@ pub const NO_ERROR: f32 = -999.0;
 pub const ALPHA: [f32; 2] = [1.138, 1.89];
 /// See [`ALPHA`].
 pub const BETA: [f32; 2] = [1.652, 1.4];
+/// The minimax fit to (1 + f)^α for `f` from 0 to 1, to 2 parts in 10 million.
+const POWER: [[f32; 6]; 2] = [
+    [1.0, 1.1380132, 0.07829482, -0.021292815, 0.0072307317, -0.0014893037],
+    [1.0, 1.8900069, 0.8409262, -0.030130183, 0.006733406, -0.0011844522],
+];
+/// 2^α, 4^α and 8^α.
+const OCTAVES: [[f32; 3]; 2] =
+    [[2.2007573, 4.8433323, 10.658998], [3.7063522, 13.737047, 50.914333]];
+/// From a pulse's start to its peak.
+const RISE: [f32; 2] = [ALPHA[0] * BETA[0], ALPHA[1] * BETA[1]];
 /// How long before sample `i` a large pulse peaks, as a polynomial in `y[i] / y[i + 1]`.
 const LEAD: [[f32; 8]; 2] = [
     [-2.015452, 3.130702, -12.3473, 41.88921, -82.83944, 91.01147, -50.35761, 11.05621],
@@ -103,10 +113,16 @@ pub struct Pulse<L: Lanes> {
     peak_noise: L::Float,
 }
 
-/// What is needed to compare the samples with a pulse.
+/// What is needed to compare the samples with a pulse. But for a factor, the pulse that starts at `s` is
+/// (k - s)^α·d, with the decay d = e^(-k/β).
 struct Weighted<L: Lanes> {
+    /// w·d²
     weights: [L::Float; SAMPLES],
+    /// w·y·d
     heights: [L::Float; SAMPLES],
+    /// [`POWER`] and [`OCTAVES`] of each lane's part.
+    power: [L::Float; 6],
+    octaves: [L::Float; 3],
     /// Σ w·y²
     squares: L::Float,
     /// The number of samples that are kept.
@@ -115,10 +131,23 @@ struct Weighted<L: Lanes> {
     flat_misfit: L::Float,
 }
 
+impl<L: Lanes> Weighted<L> {
+    #[inline(always)]
+    fn power_of_mantissa(&self, lanes: L, x: L::Float) -> L::Float {
+        let fraction = (x.to_bits() & 0x7f_ffff | lanes.float(1.0).to_bits()).bits_to_float() - 1.0;
+        let mut power = self.power[5];
+        for i in (0..5).rev() {
+            power = power.mul_add(fraction, self.power[i]);
+        }
+        power
+    }
+}
+
 /// How well a pulse with a given time describes the samples.
 struct Match<L: Lanes> {
     is_visible: L::Mask,
-    amplitude: L::Float,
+    /// The best factor for (k - s)^α·d.
+    factor: L::Float,
     /// chi2 per sample.
     misfit: L::Float,
 }
@@ -175,6 +204,15 @@ impl<L: Lanes> Pulse<L> {
         by_part(self.lanes, self.is_endcap, values)
     }
 
+    #[inline(always)]
+    fn constants<const N: usize>(&self, [barrel, endcaps]: [[f32; N]; 2]) -> [L::Float; N] {
+        let mut values = [self.peak_noise; N];
+        for i in 0..N {
+            values[i] = self.constant([barrel[i], endcaps[i]]);
+        }
+        values
+    }
+
     /// The variance of the `ratio` of two samples, times the square of the later one.
     #[inline(always)]
     fn scaled_variance(&self, ratio: L::Float, earlier: L::Float, later: L::Float) -> L::Float {
@@ -186,8 +224,10 @@ impl<L: Lanes> Pulse<L> {
     /// The ratio that the pulse's tail approaches, less the margin, for samples `step` apart.
     #[inline(always)]
     fn ratio_limit(&self, step: usize) -> L::Float {
-        let limit = |beta: f32| exp2(cessy_lane::Scalar, [step as f32 * LOG2_E / beta])[0] - MARGIN;
-        self.constant([limit(BETA[0]), limit(BETA[1])])
+        self.constant([
+            growth(step as f32, BETA[0]) - MARGIN,
+            growth(step as f32, BETA[1]) - MARGIN,
+        ])
     }
 
     /// The pairs of samples that can give a time. A ratio within its error of the limit is left out
@@ -243,7 +283,7 @@ impl<L: Lanes> Pulse<L> {
         let fit = self.compare(&weighted, time.peak);
         let is_found = has_pairs & fit.is_visible & fit.misfit.is_le(weighted.flat_misfit);
 
-        let significance = fit.amplitude / self.peak_noise;
+        let significance = fit.factor * self.height_at(time.peak) / self.peak_noise;
         let is_large = is_found & significance.is_gt(HANDOVER[0]);
         if lanes.any(is_large) {
             let mean = self.mean_from_neighbours();
@@ -266,16 +306,20 @@ impl<L: Lanes> Pulse<L> {
         let zero = lanes.float(0.0);
         let (mut weights, mut heights) = ([zero; SAMPLES], [zero; SAMPLES]);
         let [mut count, mut total, mut sum, mut squares] = [zero; 4];
-        for k in 0..SAMPLES {
-            weights[k] = select(self.is_kept[k], lanes.float(1.0) / self.variances[k], zero);
-            heights[k] = weights[k] * self.heights[k];
-            count = count + select(self.is_kept[k], lanes.float(1.0), zero);
-            (total, sum) = (total + weights[k], sum + heights[k]);
-            squares = heights[k].mul_add(self.heights[k], squares);
-        }
+        unroll!(K < 10 => {
+            let weight = select(self.is_kept[K], lanes.float(1.0) / self.variances[K], zero);
+            let height = weight * self.heights[K];
+            count = count + select(self.is_kept[K], lanes.float(1.0), zero);
+            (total, sum) = (total + weight, sum + height);
+            squares = height.mul_add(self.heights[K], squares);
+            let decay = self.constant([growth(-(K as f32), BETA[0]), growth(-(K as f32), BETA[1])]);
+            (weights[K], heights[K]) = (weight * (decay * decay), height * decay);
+        });
         Weighted {
             weights,
             heights,
+            power: self.constants(POWER),
+            octaves: self.constants(OCTAVES),
             squares,
             count,
             flat_misfit: (squares - sum * sum / total) / count,
@@ -327,9 +371,8 @@ impl<L: Lanes> Pulse<L> {
         let error = variance.sqrt() / later;
         let step = (j - i).to_float();
         let [soonest, latest] = self.leads(step, [(ratio - error).at_least(MARGIN), ratio + error]);
-        let rise = self.constant([ALPHA[0] * BETA[0], ALPHA[1] * BETA[1]]);
         // Rounding can carry a ratio past the limit, which flips the sign.
-        let peak = i.to_float() + rise - (soonest.abs() + latest.abs()) * 0.5;
+        let peak = i.to_float() + self.constant(RISE) - (soonest.abs() + latest.abs()) * 0.5;
         Time { peak, error: (latest - soonest).abs() * 0.5 }
     }
 
@@ -343,37 +386,45 @@ impl<L: Lanes> Pulse<L> {
         [step / (a - 1.0), step / (b - 1.0)]
     }
 
+    /// The height of (k - s)^α·d at its `peak`.
+    #[inline(always)]
+    fn height_at(&self, peak: L::Float) -> L::Float {
+        let [rise] = log2(self.lanes, [self.constant(RISE)]);
+        let decay = peak * self.constant([LOG2_E / BETA[0], LOG2_E / BETA[1]]);
+        exp2(self.lanes, [self.constant(ALPHA) * rise - decay])[0]
+    }
+
+    /// `peak` must not be negative.
     #[inline(always)]
     fn compare(&self, weighted: &Weighted<L>, peak: L::Float) -> Match<L> {
         let lanes = self.lanes;
-        let (zero, alpha) = (lanes.float(0.0), self.constant(ALPHA));
-        let rate = self.constant([1.0 / (ALPHA[0] * BETA[0]), 1.0 / (ALPHA[1] * BETA[1])]);
+        let (zero, start) = (lanes.float(0.0), peak - self.constant(RISE));
+        // Only the pulse's first sample is less than 1 old, and needs a general power.
+        let first_age = -start + start.truncate().to_float();
+        let first_age = select(first_age.is_lt(0.0), first_age + 1.0, first_age);
+        let octave = ((first_age.to_bits() >> 23) - 127).to_float();
+        let [scale] = exp2(lanes, [self.constant(ALPHA) * octave]);
+        let first = scale * weighted.power_of_mantissa(lanes, first_age);
         let (mut overlap, mut norm) = (zero, zero);
-        // Half of the samples fill the registers of a CPU.
-        const HALF: usize = SAMPLES / 2;
-        let (start, decay) = ((-peak).mul_add(rate, lanes.float(1.0)), alpha * -LOG2_E);
-        unroll!(PART < 2 => {
-            let mut rises = [zero; HALF];
-            for i in 0..HALF {
-                rises[i] = rate.mul_add(lanes.float((PART * HALF + i) as f32), start);
+        unroll!(K < 10 => {
+            let age = -start + K as f32;
+            let model = weighted.power_of_mantissa(lanes, age);
+            let mut scale = lanes.float(1.0);
+            for i in 0..3 {
+                if 2 << i < K + 3 {
+                    scale = select(age.is_ge((2 << i) as f32), weighted.octaves[i], scale);
+                }
             }
-            let mut powers = log2(lanes, rises);
-            for i in 0..HALF {
-                powers[i] = alpha.mul_add(powers[i], decay.mul_add(rises[i], -decay));
-            }
-            let models = exp2(lanes, powers);
-            for i in 0..HALF {
-                let (k, model) = (PART * HALF + i, select(rises[i].is_gt(1e-6), models[i], zero));
-                overlap = weighted.heights[k].mul_add(model, overlap);
-                norm = (weighted.weights[k] * model).mul_add(model, norm);
-            }
+            let model = select(age.is_ge(1.0), model * scale, select(age.is_gt(2e-6), first, zero));
+            overlap = weighted.heights[K].mul_add(model, overlap);
+            norm = (weighted.weights[K] * model).mul_add(model, norm);
         });
         let is_visible = norm.is_gt(0.0);
-        let amplitude = overlap / select(is_visible, norm, lanes.float(1.0));
+        let factor = overlap / select(is_visible, norm, lanes.float(1.0));
         Match {
             is_visible,
-            amplitude,
-            misfit: (-amplitude).mul_add(overlap, weighted.squares) / weighted.count,
+            factor,
+            misfit: (-factor).mul_add(overlap, weighted.squares) / weighted.count,
         }
     }
 
@@ -399,14 +450,24 @@ impl<L: Lanes> Pulse<L> {
     }
 }
 
+/// e^(`samples`/`beta`)
+#[inline(always)]
+fn growth(samples: f32, beta: f32) -> f32 {
+    exp2(cessy_lane::Scalar, [samples * LOG2_E / beta])[0]
+}
+
 /// `values[index]`, without leaving the registers.
 #[inline(always)]
 fn pick<L: Lanes>(values: &[L::Float; SAMPLES], index: L::Int) -> L::Float {
-    let mut value = values[0];
-    for k in 1..SAMPLES {
-        value = select(index.is_eq(k as i32), values[k], value);
-    }
-    value
+    let mut values = *values;
+    unroll!(BIT < 4 => {
+        let is_odd = (index & (1 << BIT)).is_gt(0);
+        for k in 0..SAMPLES.div_ceil(2 << BIT) {
+            let has_partner = (2 * k + 1) << BIT < SAMPLES;
+            values[k] = if has_partner { select(is_odd, values[2 * k + 1], values[2 * k]) } else { values[2 * k] };
+        }
+    });
+    values[0]
 }
 
 const fn derivative(coefficients: [f32; 8]) -> [f32; 7] {

@@ -123,12 +123,9 @@ fn correlations(setup: &mut Setup) -> Result<Array<Record<16>>> {
             lags.set(&file, row.lag.into(), row.correlation as f32, || name(row.lag.into()))?;
         }
         let lags = lags.values(&file, name)?;
-        ensure!(
-            file,
-            multifit::is_positive_definite(&lags),
-            "the matrix of subdet {subdet}, gain {gain} is not positive definite"
-        );
-        records.push(Record::new(lags));
+        let cause =
+            || format!("the matrix of subdet {subdet}, gain {gain} is not positive definite");
+        records.push(multifit::correlation(&lags).ok_or_else(|| file.error(cause()))?);
     }
     Ok(records[..].into())
 }

@@ -21,27 +21,19 @@ const LOOK_AHEAD: usize = 12;
 /// The label of a word that joins no cluster.
 pub(super) const NO_LABEL: u16 = 0;
 
-#[derive(Clone, Copy, Default)]
-struct Cell {
-    /// The label at the pixel's lowest corner.
-    corner: u16,
-    /// The label of the pixel itself.
-    own: u16,
-}
-
 /// Why labelling stopped at a word.
 pub(super) enum Stop {
     /// It belongs to another module, or there is none.
     End,
-    /// It touches several labels, which are these four less the stale ones. It has been labelled.
-    Bridge([u16; 4]),
-    /// Its pixel was met before.
-    Duplicate,
+    /// It touches several labels, or had one at every corner already, as a repeated pixel has. It has been
+    /// labelled, and these were its corners.
+    Crowded([u16; 4]),
 }
 
 /// One module's pixels, and the labels given out since the last clearing.
 pub(super) struct Grid {
-    cells: Box<[Cell; Address::CELLS + CORNERS[3]]>,
+    /// The label at each pixel's lowest corner.
+    cells: Box<[u16; Address::CELLS + CORNERS[3]]>,
     /// The current module's first label.
     pub first: u16,
     /// The next free label.
@@ -50,7 +42,7 @@ pub(super) struct Grid {
 
 impl Default for Grid {
     fn default() -> Self {
-        Self { cells: super::boxed(Cell::default()), first: NO_LABEL + 1, next: NO_LABEL + 1 }
+        Self { cells: super::boxed(NO_LABEL), first: NO_LABEL + 1, next: NO_LABEL + 1 }
     }
 }
 
@@ -63,7 +55,7 @@ impl Grid {
     /// Starts the labels again.
     pub fn clear(&mut self) {
         let used = (Rows::PIXELS as usize + 1) * Address::NEXT_ROW as usize;
-        self.cells[..used].fill(Cell::default());
+        self.cells[..used].fill(NO_LABEL);
         self.next = NO_LABEL + 1;
     }
 
@@ -102,18 +94,17 @@ impl Grid {
                 prefetch(&cells[Address(later).cell() + CORNERS[2]]);
             }
             let cell = Address(address).cell();
-            if u32::from(cells[cell].own) >= first {
-                break Stop::Duplicate;
-            }
-            let [a, b, c, d] = CORNERS.map(|corner| u32::from(cells[cell + corner].corner));
+            let [a, b, c, d] = CORNERS.map(|corner| u32::from(cells[cell + corner]));
             let highest = a.max(b).max(c.max(d));
             let label = select_unpredictable(highest < first, next, highest);
             next += u32::from(highest < first);
-            CORNERS.iter().for_each(|corner| cells[cell + corner].corner = label as u16);
-            (cells[cell].own, labels[i]) = (label as u16, label as u16);
-            if [a, b, c, d].iter().any(|other| other.wrapping_sub(first) < label - first) {
+            CORNERS.iter().for_each(|corner| cells[cell + corner] = label as u16);
+            labels[i] = label as u16;
+            let is_bridge =
+                [a, b, c, d].iter().any(|other| other.wrapping_sub(first) < label - first);
+            if is_bridge || a + b + c + d == 4 * label {
                 cold_path();
-                break Stop::Bridge([a, b, c, d].map(|label| label as u16));
+                break Stop::Crowded([a, b, c, d].map(|label| label as u16));
             }
             i += 1;
         };

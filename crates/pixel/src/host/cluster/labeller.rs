@@ -2,6 +2,7 @@
 //! Three short loops keep more work in flight than one long one.
 
 use super::grid::{Grid, NO_LABEL, Stop};
+use super::tidy::Copies;
 use crate::physics::cluster::{ChargeCut, Cluster, Extent, NO_CLUSTER};
 use crate::physics::word::{Address, CHARGE_SHIFT};
 use cessy_core::Columns;
@@ -42,6 +43,7 @@ pub(super) struct Labeller {
     /// The stretch's modules, each with the slot after its last.
     modules: Vec<(u32, u16)>,
     merges: Merges,
+    copies: Copies,
     /// By slot. Empty between stretches.
     extents: Box<[Extent; LABELS]>,
     /// By slot, the row of its cluster.
@@ -55,6 +57,7 @@ impl Default for Labeller {
             labels: Vec::new(),
             modules: Vec::new(),
             merges: Merges { parents: (0..=u16::MAX).collect(), history: Vec::new() },
+            copies: Copies::default(),
             extents: super::boxed(Extent::EMPTY),
             rows: super::boxed(NO_CLUSTER),
         }
@@ -84,17 +87,11 @@ impl Labeller {
                 return Err(Untidy);
             };
             let (addresses, signals) = (&pixels.addresses[start..], &pixels.signals[start..]);
-            let extents = &mut *self.extents;
-            for ((&label, &address), &signal) in
-                self.labels[..len].iter().zip(addresses).zip(signals)
-            {
-                let charge = (signal >> CHARGE_SHIFT) as u16;
-                extents[usize::from(label.saturating_sub(base))].add(
-                    lanes,
-                    Address(address),
-                    charge.into(),
-                );
-            }
+            self.add_up(
+                lanes,
+                base,
+                Pixels { addresses: &addresses[..len], signals: &signals[..len] },
+            );
             self.write_clusters(out);
             if let Some(word_rows) = &mut word_rows {
                 self.write_word_rows(base, &mut word_rows[start..][..len]);
@@ -126,20 +123,39 @@ impl Labeller {
                 return Err(Untidy);
             }
             self.grid.begin_module();
+            let (first_word, mut may_repeat) = (word, false);
             loop {
                 match self.grid.label(module, addresses, &mut self.labels, &mut word) {
                     Stop::End => break,
-                    Stop::Duplicate => return Err(Untidy),
-                    Stop::Bridge(labels) => {
+                    Stop::Crowded(labels) => {
+                        may_repeat |= labels.iter().all(|&label| label >= self.grid.first);
                         let live = labels.into_iter().filter(|&label| label >= self.grid.first);
                         live.map(|label| label - base).reduce(|a, b| self.merges.join(a, b));
                         word += 1;
                     }
                 }
             }
+            if may_repeat && self.copies.has_repeat(&addresses[first_word..word]) {
+                return Err(Untidy);
+            }
             self.modules.push((module, self.grid.next - base));
         }
         Ok(word)
+    }
+
+    /// A cluster's pixels mostly follow each other, and each waits for the last one's sums. Walking in from
+    /// both ends halves that wait.
+    #[inline(always)]
+    fn add_up(&mut self, lanes: impl Lanes, base: u16, Pixels { addresses, signals }: Pixels) {
+        let (extents, len) = (&mut *self.extents, addresses.len());
+        let (labels, signals) = (&self.labels[..len], &signals[..len]);
+        for step in 0..len.div_ceil(2) {
+            cessy_lane::unroll!(END < 2 => if END == 0 || step < len / 2 {
+                let word = if END == 0 { step } else { len - 1 - step };
+                let (slot, charge) = (labels[word].saturating_sub(base), (signals[word] >> CHARGE_SHIFT) as u16);
+                extents[usize::from(slot)].add(lanes, Address(addresses[word]), charge.into());
+            });
+        }
     }
 
     /// Labels are in the order of their first words, and a merge keeps the lower one.

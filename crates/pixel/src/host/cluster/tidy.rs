@@ -4,10 +4,35 @@ use super::labeller::{Pixels, Untidy};
 use crate::physics::cluster::NO_CLUSTER;
 use crate::physics::word::Address;
 
+/// How often each pixel of one module occurs. Zero between modules.
+#[derive(Default)]
+pub(super) struct Copies(Vec<u8>);
+
+impl Copies {
+    /// Lends the counts of one module's `pixels`, by cell.
+    fn count<T>(
+        &mut self,
+        pixels: impl Iterator<Item = Address> + Clone,
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> T {
+        self.0.resize(Address::CELLS, 0);
+        let cells = pixels.map(Address::cell);
+        cells.clone().for_each(|cell| self.0[cell] = self.0[cell].saturating_add(1));
+        let result = read(&self.0);
+        cells.for_each(|cell| self.0[cell] = 0);
+        result
+    }
+
+    /// Whether a usable pixel occurs twice among the words of one module.
+    pub fn has_repeat(&mut self, addresses: &[u32]) -> bool {
+        let mut pixels = addresses.iter().map(|&a| Address(a)).filter(|a| a.is_usable());
+        self.count(pixels.clone(), |copies| pixels.any(|pixel| copies[pixel.cell()] > 1))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Tidier {
-    /// How often each pixel of one module occurs. Zero between modules.
-    copies: Vec<u8>,
+    copies: Copies,
 }
 
 impl Tidier {
@@ -39,13 +64,11 @@ impl Tidier {
         // With a few dozen distinct keys, the standard stable sort takes linear time.
         usable.sort_by_key(|i| address(i).module());
 
-        self.copies.resize(Address::CELLS, 0);
         let mut order = Vec::with_capacity(usable.len());
         for module in usable.chunk_by(|a, b| address(a).module() == address(b).module()) {
-            let cells = || module.iter().map(|i| address(i).cell());
-            cells().for_each(|cell| self.copies[cell] = self.copies[cell].saturating_add(1));
-            order.extend(module.iter().filter(|i| self.copies[address(i).cell()] == 1));
-            cells().for_each(|cell| self.copies[cell] = 0);
+            self.copies.count(module.iter().map(address), |copies| {
+                order.extend(module.iter().filter(|i| copies[address(i).cell()] == 1));
+            });
         }
         order
     }

@@ -29,8 +29,6 @@ pub(super) struct Destination<'a> {
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, align(64))]
 struct Passes {
-    stretch: Stretch,
-
     // By sample.
     variances: List<f32>,
     amplitudes: List<u8>,
@@ -39,11 +37,13 @@ struct Passes {
     last_kept: List<i32>,
     /// Its share of samples, charge, moment and variance; later, the sums of the shares before it.
     /// None reaches 2^31.
-    totals: [List<i32>; 4],
+    totals: List<[i32; 4]>,
 
     // By candidate, with one more for the end of the stretch.
     first_samples: List<i32>,
-    first_totals: [List<i32>; 4],
+    first_positions: List<i32>,
+    last_positions: List<i32>,
+    sums: List<[i32; 4]>,
     bad_before: List<u8>,
     bad_after: List<u8>,
 
@@ -51,11 +51,11 @@ struct Passes {
     sources: List<i32>,
 }
 
-pub(super) struct Clusterizer(Box<Passes>);
+pub(super) struct Clusterizer(Box<Passes>, Box<[Stretch; 2]>);
 
 impl Default for Clusterizer {
     fn default() -> Self {
-        Self(Box::new(Passes::zeroed()))
+        Self(Box::new(Passes::zeroed()), Box::new(Zeroable::zeroed()))
     }
 }
 
@@ -65,50 +65,55 @@ impl Clusterizer {
         &mut self,
         simd: SimdLevel,
         conditions: &StripConditions,
-        input @ (_, channels): (&[u8], &[Channel]),
+        input: (&[u8], &[Channel]),
         faults: &mut [u8],
         out: &mut Destination,
     ) {
         let (passes, tables, cuts) = (&mut *self.0, conditions.tables(), conditions.constants.cuts);
-        let mut row = 0;
-        while row < channels.len() {
-            dispatch!(simd, lanes => passes.stretch.lay_out(lanes, tables, input, &mut row, faults));
-            let samples = passes.stretch.len;
-            dispatch!(simd, lanes => passes.judge(lanes, cuts, samples));
-            let candidates = dispatch!(simd, lanes => passes.find_candidates(lanes, samples));
-            dispatch!(simd, lanes => passes.add_up(lanes, samples, candidates));
+        // One stretch is laid out ahead, so that its noise has time to arrive.
+        let ([first, second], mut row) = (&mut *self.1, 0);
+        let (mut stretch, mut next) = (first, second);
+        dispatch!(simd, lanes => stretch.lay_out(lanes, tables, input, &mut row, faults));
+        while stretch.len > 0 {
+            dispatch!(simd, lanes => next.lay_out(lanes, tables, input, &mut row, faults));
+            dispatch!(simd, _ => stretch.fetch_noise(&tables.noise));
+            dispatch!(simd, lanes => passes.judge(lanes, cuts, stretch));
+            let candidates = dispatch!(simd, lanes => passes.find_candidates(lanes, stretch.len));
+            dispatch!(simd, lanes => passes.add_up(lanes.narrow(), stretch, candidates));
             if cuts.max_adjacent_bad > 0 {
                 passes.find_adjacent_bad(cuts, tables, candidates);
             }
             let first_row = out.rows;
-            dispatch!(simd, lanes => passes.write_clusters(lanes, cuts, tables, [samples, candidates], out));
-            passes.write_amplitudes(samples, first_row, out);
+            dispatch!(simd, lanes => passes.write_clusters(lanes, cuts, tables, (stretch, candidates), out));
+            passes.write_amplitudes(stretch, first_row, out);
+            std::mem::swap(&mut stretch, &mut next);
         }
     }
 }
 
 impl Passes {
     #[inline(always)]
-    fn judge<L: Lanes>(&mut self, lanes: L, cuts: Cuts, samples: usize) {
+    fn judge<L: Lanes>(&mut self, lanes: L, cuts: Cuts, stretch: &Stretch) {
+        let samples = stretch.len;
         for i in steps::<L>(samples) {
             let inputs = [
-                lanes.load(&self.stretch.positions, i),
-                lanes.load(&self.stretch.samples, i),
-                lanes.load(&self.stretch.entries, i),
+                lanes.load(&stretch.positions, i),
+                lanes.load(&stretch.samples, i),
+                lanes.load(&stretch.entries, i),
             ];
             let (share, reach) =
-                cuts.judge(lanes, inputs, lanes.load_float(&self.stretch.inverse_gains, i));
+                cuts.judge(lanes, inputs, lanes.load_float(&stretch.inverse_gains, i));
             lanes.store(cells(&mut self.amplitudes), i, share.charge);
             lanes.store_float(cells(&mut self.variances), i, share.variance);
             let hundredths = (share.variance * HUNDREDTHS + 0.5).truncate();
-            for (list, value) in
-                self.totals.iter_mut().zip([share.samples, share.charge, share.moment, hundredths])
-            {
-                lanes.store(cells(list), i, value);
-            }
+            lanes.store_quads(
+                &mut self.totals[i..],
+                [share.samples, share.charge, share.moment, hundredths],
+            );
             lanes.store(cells(&mut self.last_kept), i, share.last);
             lanes.store(cells(&mut self.reaches), i, reach);
         }
+        self.totals[samples % ROOM..][..4].fill([0; 4]);
     }
 
     /// Returns their number.
@@ -134,29 +139,41 @@ impl Passes {
     }
 
     #[inline(always)]
-    fn add_up<L: Lanes>(&mut self, lanes: L, samples: usize, candidates: usize) {
-        for totals in &mut self.totals {
-            let mut total = 0;
-            for i in steps::<L>(samples) {
-                let share = lanes.load(totals, i);
-                lanes.store(cells(totals), i, share.running_sum(&mut total) - share);
-            }
-            totals[samples] = total;
-        }
-        for (number, &first) in self.first_samples[..=candidates % ROOM].iter().enumerate() {
-            for (totals, first_totals) in self.totals.iter().zip(&mut self.first_totals) {
-                first_totals[number] = totals[first as usize % ROOM];
+    fn add_up<L: Lanes>(&mut self, lanes: L, stretch: &Stretch, candidates: usize) {
+        for field in (0..4).step_by(L::WIDTH) {
+            let mut total = lanes.int(0);
+            for rows in self.totals.as_chunks_mut::<4>().0.iter_mut().take(stretch.len / 4 + 1) {
+                for row in rows {
+                    let share = lanes.load(row, field);
+                    lanes.store(cells(row), field, total);
+                    total = total + share;
+                }
             }
         }
+        for (number, &[first, end]) in
+            self.first_samples[..=candidates % ROOM].array_windows().enumerate()
+        {
+            let (first, end) = (first as usize % ROOM, end as usize % ROOM);
+            self.first_positions[number] = stretch.positions[first];
+            self.last_positions[number] = self.last_kept[end];
+            for field in (0..4).step_by(L::WIDTH) {
+                let sum =
+                    lanes.load(&self.totals[end], field) - lanes.load(&self.totals[first], field);
+                lanes.store(cells(&mut self.sums[number]), field, sum);
+            }
+        }
+        // Spare lanes get sums and indices that do no harm.
+        self.first_positions[candidates % ROOM..][..COPY].fill(0);
+        self.last_positions[candidates % ROOM..][..COPY].fill(0);
+        self.sums[candidates % ROOM..][..COPY].fill([0; 4]);
     }
 
     fn find_adjacent_bad(&mut self, cuts: Cuts, tables: Tables, candidates: usize) {
-        for (number, &[first, end]) in self.first_samples[..=candidates].array_windows().enumerate()
-        {
+        for number in 0..candidates {
             self.bad_before[number] =
-                cuts.adjacent_bad(&tables, self.stretch.positions[first as usize], -1) as u8;
+                cuts.adjacent_bad(&tables, self.first_positions[number], -1) as u8;
             self.bad_after[number] =
-                cuts.adjacent_bad(&tables, self.last_kept[end as usize], 1) as u8;
+                cuts.adjacent_bad(&tables, self.last_positions[number], 1) as u8;
         }
     }
 
@@ -169,12 +186,8 @@ impl Passes {
         number: usize,
         real: L::Mask,
     ) -> Sums<L::Int, L::Float> {
-        let mut differences = [lanes.int(0); 4];
-        for (difference, totals) in differences.iter_mut().zip(&self.first_totals) {
-            *difference = lanes.load(totals, number + 1) - lanes.load(totals, number);
-        }
-        let [samples, charge, moment, hundredths] = differences;
-        let last = lanes.gather(&self.last_kept, lanes.load(&self.first_samples, number + 1));
+        let [samples, charge, moment, hundredths] = lanes.load_quads(&self.sums[number..]);
+        let last = lanes.load(&self.last_positions, number);
         let mut sums = Sums {
             last,
             samples,
@@ -205,15 +218,14 @@ impl Passes {
         lanes: L,
         cuts: Cuts,
         tables: Tables,
-        [samples, candidates]: [usize; 2],
+        (stretch, candidates): (&Stretch, usize),
         out: &mut Destination,
     ) {
         let (clusters, mut kept) = (out.clusters.write(), 0);
         for number in steps::<L>(candidates) {
-            // Spare lanes repeat the stretch's first sample, so that all their indices are valid.
             let real = lanes.counting(number as i32).is_lt(candidates as i32);
-            let first_sample = select(real, lanes.load(&self.first_samples, number), lanes.int(0));
-            let first = lanes.gather(&self.stretch.positions, first_sample);
+            let first_sample = lanes.load(&self.first_samples, number);
+            let first = lanes.load(&self.first_positions, number);
             let ends =
                 [first, lanes.load(&self.bad_before, number), lanes.load(&self.bad_after, number)];
             let sums = self.sums(lanes, cuts, number, real);
@@ -222,9 +234,9 @@ impl Passes {
             verdict.write(lanes, &clusters, out.rows + kept);
 
             let last_sample =
-                (first_sample + verdict.size - 1).at_least(0).at_most(samples as i32 - 1);
+                (first_sample + verdict.size - 1).at_least(0).at_most(stretch.len as i32 - 1);
             let one_each = (last_sample - first_sample + 1).is_eq(verdict.size)
-                & lanes.gather(&self.stretch.positions, last_sample).is_eq(sums.last);
+                & lanes.gather(&stretch.positions, last_sample).is_eq(sums.last);
             let source =
                 select(one_each & verdict.size.is_le(COPY as i32), first_sample, -first_sample - 1);
             lanes.store(cells(&mut self.sources), kept % ROOM, source.compress(verdict.kept));
@@ -233,7 +245,7 @@ impl Passes {
         out.rows += kept;
     }
 
-    fn write_amplitudes(&self, samples: usize, first_row: usize, out: &mut Destination) {
+    fn write_amplitudes(&self, stretch: &Stretch, first_row: usize, out: &mut Destination) {
         let clusters = out.clusters.read();
         let (sizes, mut at) = (&clusters.size[first_row..out.rows], out.amplitudes_used);
         out.amplitudes_used += sizes.iter().map(|&size| usize::from(size)).sum::<usize>();
@@ -250,10 +262,10 @@ impl Passes {
                     | i32::from(clusters.first_strip[row]);
                 let space = &mut amplitudes[at..][..size.into()];
                 space.fill(0);
-                for i in (!source as usize..samples)
-                    .take_while(|&i| self.stretch.positions[i] < origin + i32::from(size))
+                for i in (!source as usize..stretch.len)
+                    .take_while(|&i| stretch.positions[i] < origin + i32::from(size))
                 {
-                    space[(self.stretch.positions[i] - origin) as usize] = self.amplitudes[i];
+                    space[(stretch.positions[i] - origin) as usize] = self.amplitudes[i];
                 }
             }
             at += usize::from(size);

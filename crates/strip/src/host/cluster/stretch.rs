@@ -57,11 +57,13 @@ pub struct Stretch {
     pub entries: List<u16>,
     pub inverse_gains: List<f32>,
     fetches: List<Fetch>,
+    fetch_count: usize,
     pub len: usize,
 }
 
 impl Stretch {
-    /// Takes whole modules from `*next_row` on, and notes their `faults` by slot.
+    /// Takes whole modules from `*next_row` on, and notes their `faults` by slot. It is only empty at the
+    /// event's end.
     #[inline(always)]
     pub fn lay_out<L: Lanes>(
         &mut self,
@@ -100,8 +102,7 @@ impl Stretch {
             }
             row += 1;
         }
-        (*next_row, self.len) = (row, filled.samples);
-        self.fetch_noise(noise, filled.fetches);
+        (*next_row, self.len, self.fetch_count) = (row, filled.samples, filled.fetches);
     }
 
     /// Adds a run of plain bytes: if it is short, without a loop.
@@ -167,9 +168,10 @@ impl Stretch {
         filled.samples += run.count as usize;
     }
 
+    /// Fills in `entries`.
     #[inline(always)]
-    fn fetch_noise(&mut self, noise: &[u16], fetches: usize) {
-        for &Fetch { index, to } in &self.fetches[..fetches] {
+    pub fn fetch_noise(&mut self, noise: &[u16]) {
+        for &Fetch { index, to } in &self.fetches[..self.fetch_count] {
             let entries = &noise[index as usize..index as usize + COPY];
             self.entries[to as usize % ROOM..][..COPY].copy_from_slice(entries);
         }
