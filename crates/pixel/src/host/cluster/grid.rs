@@ -9,14 +9,11 @@
 
 use crate::physics::topology::{Axis, Cols, Rows};
 use crate::physics::word::Address;
-use cessy_lane::simd::prefetch;
 use std::hint::{cold_path, select_unpredictable};
 
 /// A new label needs a pixel with no neighbour yet, so a module has at most one per 2 x 2 pixels.
 const MODULE_LABELS: u32 = (Rows::PIXELS / 2 * Cols::PIXELS / 2) as u32;
 const CORNERS: [usize; 4] = [0, 1, Address::NEXT_ROW as usize, Address::NEXT_ROW as usize + 1];
-/// Cells are asked for this many words before their use.
-const LOOK_AHEAD: usize = 12;
 
 /// The label of a word that joins no cluster.
 pub(super) const NO_LABEL: u16 = 0;
@@ -88,10 +85,6 @@ impl Grid {
                 labels[i] = NO_LABEL;
                 i += 1;
                 continue;
-            }
-            if let Some(&later) = addresses.get(i + LOOK_AHEAD) {
-                prefetch(&cells[Address(later).cell()]);
-                prefetch(&cells[Address(later).cell() + CORNERS[2]]);
             }
             let cell = Address(address).cell();
             let [a, b, c, d] = CORNERS.map(|corner| u32::from(cells[cell + corner]));

@@ -14,9 +14,11 @@ use std::hint::cold_path;
 /// A stretch ends with the module that brings it to this many samples. More would spill out of
 /// the first cache; fewer would end the loops more often.
 const STRETCH: usize = 448;
-/// Runs and clusters are copied in pieces of this many strips, whatever their length. What goes
+/// Clusters are copied in pieces of this many strips, whatever their length. What goes
 /// past the end is overwritten by the next one.
 pub const COPY: usize = 16;
+/// Likewise for a run. Few are longer, and more would fetch cache lines of noise in vain.
+const PIECE: usize = 8;
 /// A power of two, so that masking replaces bounds checks.
 pub const ROOM: usize = (STRETCH + PAIRS * CHANNEL_STRIPS as usize + COPY).next_power_of_two();
 /// A channel's bytes are asked for this many rows before their use.
@@ -26,7 +28,7 @@ const LOOK_AHEAD: usize = 8;
 /// and starts each list on a cache line, in a different set from its neighbours.
 pub type List<T> = [T; ROOM + 64];
 
-/// Noise that has been asked for: [`COPY`] entries from `index` on, for the samples from `to` on.
+/// Noise that has been asked for: [`PIECE`] entries from `index` on, for the samples from `to` on.
 #[derive(Clone, Copy, Zeroable)]
 struct Fetch {
     index: u32,
@@ -105,26 +107,27 @@ impl Stretch {
         (*next_row, self.len, self.fetch_count) = (row, filled.samples, filled.fetches);
     }
 
-    /// Adds a run of plain bytes: if it is short, without a loop.
+    /// Adds a run of plain bytes.
     #[inline(always)]
     fn add_bytes<L: Lanes>(
         &mut self,
         lanes: L,
         source: Source,
         bytes: &[u8],
-        run: Run,
+        mut run: Run,
         filled: &mut Filled,
     ) {
-        match bytes.get(run.start as usize..run.start as usize + COPY) {
-            Some(samples) if run.count <= COPY as u32 => {
-                self.samples[filled.samples % ROOM..][..COPY].copy_from_slice(samples);
-                self.place(lanes, source, run, filled);
+        while let Some(samples) = bytes.get(run.start as usize..run.start as usize + PIECE) {
+            self.samples[filled.samples % ROOM..][..PIECE].copy_from_slice(samples);
+            self.place(lanes, source, Run { count: run.count.min(PIECE as u32), ..run }, filled);
+            if run.count <= PIECE as u32 {
+                return;
             }
-            _ => {
-                cold_path();
-                self.add_any(lanes, source, (bytes, Encoding::BYTE), run, filled);
-            }
+            let step = PIECE as u32;
+            run = Run { strip: run.strip + step, count: run.count - step, start: run.start + step };
         }
+        cold_path();
+        self.add_any(lanes, source, (bytes, Encoding::BYTE), run, filled);
     }
 
     #[inline(always)]
@@ -142,23 +145,23 @@ impl Stretch {
             run.start,
             &mut self.samples[filled.samples..][..run.count as usize],
         );
-        for i in (0..run.count).step_by(COPY) {
+        for i in (0..run.count).step_by(PIECE) {
             let piece =
-                Run { strip: run.strip + i, count: (run.count - i).min(COPY as u32), ..run };
+                Run { strip: run.strip + i, count: (run.count - i).min(PIECE as u32), ..run };
             self.place(lanes, source, piece, filled);
         }
     }
 
-    /// Completes a run of up to [`COPY`] samples, but for their noise.
+    /// Completes a run of up to [`PIECE`] samples, but for their noise.
     #[inline(always)]
     fn place<L: Lanes>(&mut self, lanes: L, source: Source, run: Run, filled: &mut Filled) {
         let Source { noise, row, connection } = source;
         let (index, to) = (row as u32 * CHANNEL_STRIPS + run.strip, filled.samples % ROOM);
         prefetch(noise.as_ptr().wrapping_add(index as usize));
-        prefetch(noise.as_ptr().wrapping_add(index as usize + COPY - 1));
+        prefetch(noise.as_ptr().wrapping_add(index as usize + PIECE - 1));
         self.fetches[filled.fetches % ROOM] = Fetch { index, to: to as u32 };
         let connection = *connection;
-        for i in steps::<L>(COPY) {
+        for i in steps::<L>(PIECE) {
             let strips = lanes.counting(i as i32) + run.strip as i32;
             let inverse_gains = connection.inverse_gain(lanes, strips);
             lanes.store(cells(&mut self.positions), to + i, strips + connection.position as i32);
@@ -172,8 +175,8 @@ impl Stretch {
     #[inline(always)]
     pub fn fetch_noise(&mut self, noise: &[u16]) {
         for &Fetch { index, to } in &self.fetches[..self.fetch_count] {
-            let entries = &noise[index as usize..index as usize + COPY];
-            self.entries[to as usize % ROOM..][..COPY].copy_from_slice(entries);
+            let entries = &noise[index as usize..index as usize + PIECE];
+            self.entries[to as usize % ROOM..][..PIECE].copy_from_slice(entries);
         }
         self.entries[self.len % ROOM..][..COPY].fill(entry::BAD_BITS);
     }
