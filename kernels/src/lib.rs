@@ -11,82 +11,84 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     unsafe { core::arch::nvptx::trap() }
 }
 
-/// Exports each kernel under its `Kernel::NAME`.
+/// Exports each kernel of a feature under its `Kernel::NAME`.
 macro_rules! entry_points {
-    ($($name:ident: $kernel:ty,)+) => {$(
-        #[unsafe(no_mangle)]
-        pub extern "ptx-kernel" fn $name(kernel: $kernel) {
-            use cessy_lane::Kernel;
-            kernel.run(&block::Cuda::<{ <$kernel as Kernel>::SHARED_WORDS }>::new());
+    ($feature:literal in $krate:ident::$module:ident: $($name:ident: $kernel:ty,)+) => {
+        #[cfg(feature = $feature)]
+        mod $krate {
+            #[allow(unused_imports, reason = "not every feature has passes")]
+            use ::cessy_lane::{Each, Kernel};
+            use ::$krate::$module::*;
+
+            $(#[unsafe(no_mangle)]
+            pub extern "ptx-kernel" fn $name(kernel: $kernel) {
+                kernel.run(&crate::block::Cuda::<{ <$kernel as Kernel>::SHARED_WORDS }>::new());
+            })+
         }
-    )+};
+    };
 }
 
-#[cfg(feature = "core")]
 entry_points! {
-    sum_segments: cessy_lane::scan::SumSegments,
-    scan_segments: cessy_lane::scan::ScanSegments,
+    "core" in cessy_lane::scan:
+    sum_segments: SumSegments,
+    scan_segments: ScanSegments,
 }
 
-#[cfg(feature = "pixel")]
 entry_points! {
-    pixel_unpack: cessy_pixel::kernels::Unpack,
-    pixel_clusterize: cessy_pixel::kernels::Clusterize,
-    pixel_make_hits: cessy_pixel::kernels::MakeHits,
-    pixel_index_hits: cessy_pixel::kernels::IndexHits,
-    pixel_list_digis: cessy_pixel::kernels::ListDigis,
-    pixel_list_errors: cessy_pixel::kernels::ListErrors,
+    "pixel" in cessy_pixel::kernels:
+    pixel_unpack: Unpack,
+    pixel_clusterize: Clusterize,
+    pixel_make_hits: MakeHits,
+    pixel_index_hits: IndexHits,
+    pixel_list_digis: ListDigis,
+    pixel_list_errors: ListErrors,
 }
 
-#[cfg(feature = "strip")]
 entry_points! {
-    strip_find_channels: cessy_strip::kernels::FindChannels,
-    strip_count_clusters: cessy_strip::kernels::CountClusters,
-    strip_write_clusters: cessy_strip::kernels::WriteClusters,
-    strip_list_digis: cessy_strip::kernels::ListDigis,
-    strip_list_errors: cessy_strip::kernels::ListErrors,
+    "strip" in cessy_strip::kernels:
+    strip_find_channels: Each<FindChannels>,
+    strip_count_clusters: Each<CountClusters>,
+    strip_write_clusters: Each<WriteClusters>,
+    strip_list_digis: Each<ListDigis>,
+    strip_list_errors: ListErrors,
 }
 
-#[cfg(feature = "ecal")]
 entry_points! {
-    ecal_find_towers: cessy_ecal::kernels::FindTowers,
-    ecal_mark_crystals: cessy_ecal::kernels::MarkCrystals,
-    ecal_write_digis: cessy_ecal::kernels::WriteDigis,
-    ecal_list_errors: cessy_ecal::kernels::ListErrors,
-    ecal_measure_times: cessy_ecal::kernels::ByEffort<cessy_ecal::kernels::MeasureTimes>,
-    ecal_fit_pulses: cessy_ecal::kernels::ByEffort<cessy_ecal::kernels::FitPulses>,
-    ecal_apply_weights: cessy_ecal::kernels::ApplyWeights,
-    ecal_make_rechits: cessy_ecal::kernels::MakeRechits,
+    "ecal" in cessy_ecal::kernels:
+    ecal_find_towers: Each<FindTowers>,
+    ecal_mark_crystals: Each<MarkCrystals>,
+    ecal_write_digis: Each<WriteDigis>,
+    ecal_list_errors: Each<ListErrors>,
+    ecal_measure_times: ByEffort<MeasureTimes>,
+    ecal_fit_pulses: ByEffort<FitPulses>,
+    ecal_apply_weights: Each<ApplyWeights>,
+    ecal_make_rechits: Each<MakeRechits>,
 }
 
-#[cfg(feature = "hgcal")]
 entry_points! {
-    hgcal_from_digis: cessy_hgcal::kernels::EachHit<cessy_hgcal::kernels::FromDigis>,
-    hgcal_from_hits: cessy_hgcal::kernels::EachHit<cessy_hgcal::kernels::FromHits>,
+    "hgcal" in cessy_hgcal::kernels:
+    hgcal_from_digis: Each<EachHit<FromDigis>>,
+    hgcal_from_hits: Each<EachHit<FromHits>>,
 }
 
-#[cfg(feature = "tracking")]
-mod tracking {
-    use super::block;
-    use cessy_tracking::kernels::*;
-
-    entry_points! {
-        tracking_list_by_outer_point: Each<candidates::ListByOuterPoint>,
-        tracking_mark_fishbones: Each<candidates::MarkFishbones>,
-        tracking_chain_triplets: Each<candidates::ChainTriplets>,
-        tracking_list_by_point: Each<duplicates::ListByPoint>,
-        tracking_compete: Each<duplicates::Compete>,
-        tracking_find_event_starts: Each<FindEventStarts>,
-        tracking_copy_points: Each<points::CopyPoints>,
-        tracking_fit_candidates: Each<tracks::FitCandidates>,
-        tracking_write_tracks: Each<tracks::WriteTracks>,
-        tracking_list_doublets: Each<triplets::ListDoublets>,
-        tracking_match_doublets: Each<triplets::MatchDoublets>,
-        tracking_count_neighbours: Each<vertices::CountNeighbours>,
-        tracking_climb: Each<vertices::Climb>,
-        tracking_find_peaks: Each<vertices::FindPeaks>,
-        tracking_fit_clusters: Each<vertices::FitClusters>,
-        tracking_sort_vertices: Each<vertices::SortVertices>,
-        tracking_link_tracks: Each<vertices::LinkTracks>,
-    }
+entry_points! {
+    "tracking" in cessy_tracking::kernels:
+    tracking_list_by_outer_point: Each<candidates::ListByOuterPoint>,
+    tracking_mark_fishbones: Each<candidates::MarkFishbones>,
+    tracking_chain_triplets: Each<candidates::ChainTriplets>,
+    tracking_list_candidates: Each<duplicates::ListCandidates>,
+    tracking_compete: Each<duplicates::Compete>,
+    tracking_find_event_starts: Each<FindEventStarts>,
+    tracking_copy_points: Each<points::CopyPoints>,
+    tracking_fit_candidates: Each<tracks::FitCandidates>,
+    tracking_write_tracks: Each<tracks::WriteTracks>,
+    tracking_list_doublets: Each<triplets::ListDoublets>,
+    tracking_match_doublets: Each<triplets::MatchDoublets>,
+    tracking_count_neighbours: Each<vertices::CountNeighbours>,
+    tracking_climb: Each<vertices::Climb>,
+    tracking_find_peaks: Each<vertices::FindPeaks>,
+    tracking_chain_members: Each<vertices::ChainMembers>,
+    tracking_fit_clusters: Each<vertices::FitClusters>,
+    tracking_sort_vertices: Each<vertices::SortVertices>,
+    tracking_link_tracks: Each<vertices::LinkTracks>,
 }

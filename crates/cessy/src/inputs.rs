@@ -52,6 +52,12 @@ impl Inputs {
         self.inputs.iter().map(Input::bytes).sum()
     }
 
+    /// Whether they are known to have at most this size.
+    pub fn is_within(&self, bytes: u64) -> Result<bool> {
+        let has_pipe = self.inputs.iter().flat_map(Input::raw_files).any(|file| file.is_pipe());
+        Ok(!has_pipe && self.bytes()? <= bytes)
+    }
+
     /// Says which files give nothing to a job that makes `tables`.
     pub fn notes(&self, tables: &[&str]) -> Vec<String> {
         let passed_over = self.inputs.iter().flat_map(Input::passed_over);

@@ -14,6 +14,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+/// A core is done with this many bytes of usual events before the driver has opened a GPU, in 0.4 s.
+const SHORT_INPUT: u64 = 4 << 20;
+
 /// What to reconstruct, and how.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -39,6 +42,8 @@ pub struct Job {
     pub backend: Backend,
     /// Whether to take the first GPU instead, if there is one and the job is quicker on it.
     pub gpu_if_quicker: bool,
+    /// Whether it will run only once, so that the time to open a GPU counts against that.
+    pub is_one_off: bool,
     /// Threads in all; by default one per core.
     pub threads: NonZeroUsize,
     /// By default, what suits the backend.
@@ -63,6 +68,7 @@ impl Job {
             request: Request::default(),
             backend: Backend::Cpu(SimdLevel::best()),
             gpu_if_quicker: false,
+            is_one_off: false,
             threads: crate::all_cores(),
             batch: None,
             interrupt: Arc::default(),
@@ -97,7 +103,7 @@ impl Job {
             request = request.tables(tables);
         }
         let request = request.tables([EVENTS_TABLE]);
-        let (backend, why_not_gpu) = self.choose_backend(&graph, &request)?;
+        let (backend, why_not_gpu) = self.choose_backend(&graph, &request, &inputs)?;
         let names = self.systems.iter().flat_map(|system| system.conditions_files());
         let (names, layers) = (Vec::from_iter(names.copied()), conditions.layers()?);
         layers.check_run_folders(&names)?;
@@ -135,11 +141,17 @@ impl Job {
         &self,
         graph: &Graph,
         request: &Request,
+        inputs: &Inputs,
     ) -> Result<(Backend, Option<String>)> {
         if !self.gpu_if_quicker {
             return Ok((self.backend.clone(), None));
         }
         let gpu = match graph.gains_from_gpu(request)? {
+            true if self.is_one_off
+                && inputs.is_within(SHORT_INPUT * self.threads.get() as u64)? =>
+            {
+                Err("the CPU is done with so little input before a GPU is open".into())
+            }
             true => GpuDevice::cuda(0).map_err(|why| why.to_string()),
             false => Err("a GPU would not be quicker for these tables".into()),
         };

@@ -178,7 +178,7 @@ impl<R: InputRow> Stage for JoinInput<R> {
         }
         let columns = join(cpu, &Vec::from_iter(parts.iter().copied().flatten()))?;
         if let Some(Flaw { row, cause }) = R::check(&columns, conditions, cpu.simd()) {
-            let event = event_starts.partition_point(|&start| start as usize <= row) - 1;
+            let event = cessy_lane::starts::owner(&event_starts, row);
             let det_id = columns.buffers[0].values::<u32>()[row];
             let origin = &parts[event].expect("the row is in it").origin;
             return Err(origin.error(format!("det_id {det_id}: {cause}")));

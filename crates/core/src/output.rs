@@ -4,10 +4,11 @@ use crate::graph::Source;
 use crate::memory::Buffer;
 use crate::schema::to_arrow;
 use crate::store::Store;
-use crate::{Array, Product, TableSchema};
+use crate::{Array, Product, Table, TableSchema};
 use arrow_array::{ArrayRef, BinaryArray, ListArray, RecordBatch, StringArray, UInt32Array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field};
+use cessy_lane::Row;
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
@@ -50,6 +51,11 @@ impl Output {
     /// The product `P`, if it was [requested](crate::Request::product).
     pub fn product<P: Product>(&self) -> Option<&P> {
         self.products.find()
+    }
+
+    /// The rows of the batch's event number `event` in the product `Table<R>`, if that was requested.
+    pub fn rows<R: Row>(&self, event: usize) -> Option<Vec<R>> {
+        self.product::<Table<R>>().map(|table| table.rows(event).collect())
     }
 }
 

@@ -4,11 +4,10 @@ use cessy_core::*;
 use cessy_hgcal::Hgcal;
 use cessy_hgcal::physics::hit::{Digi, Rechit, UncalibratedHit};
 use cessy_sim::Simulated;
+use cessy_testing::{batch, cpu, event_with, graph};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
-use std::num::NonZeroUsize;
-use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 const HITS: &str = "hgcal_uncalibrated_hits";
 const RECHITS: &str = "hgcal_rechits";
@@ -28,24 +27,18 @@ static CONDITIONS: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn pipeline<R: InputRow>(conditions: &str, tables: &[&str], backend: Backend) -> Result<Pipeline> {
-    let graph = Graph::starting_at(&[R::TABLE], &[&Hgcal], &Parameters::default())?;
-    let source = ConditionsSource::Memory([("hgcal.toml".into(), conditions.into())].into());
+    let files = [("hgcal.toml".into(), conditions.into())].into();
     let mut request = Request::default().tables(tables.iter().copied());
     if tables.len() == 2 {
         request = request.product::<Table<UncalibratedHit>>().product::<Table<Rechit>>();
     }
-    Pipeline::new(&graph, request, &source, backend, NonZeroUsize::MIN)
+    cessy_testing::pipeline(&graph(&[&Hgcal], &[R::TABLE], None::<&str>)?, request, files, backend)
 }
 
 fn process<R: InputRow>(events: &[Vec<R>], tables: &[&str], backend: Backend) -> Result<Output> {
-    let events = events.iter().zip(0..).map(|(rows, number)| {
-        let (mut event, origin) =
-            (RawEvent::default(), Origin { path: Path::new("rows").into(), event: number });
-        let rows = InputTable::of::<R>().event_rows(&rows_to_arrow(rows.iter().copied()), origin);
-        event.insert_rows(rows.unwrap()).unwrap();
-        Arc::new(event)
-    });
-    pipeline::<R>(&CONDITIONS, tables, backend)?.process(RawEvents::of(events).unwrap())
+    let events =
+        Vec::from_iter(events.iter().zip(0..).map(|(rows, number)| event_with(number, rows)));
+    pipeline::<R>(&CONDITIONS, tables, backend)?.process(batch(&events))
 }
 
 /// Amplitude, time, energy and the time's error; then the flags and the signal over the noise.
@@ -103,11 +96,11 @@ fn events() -> impl Strategy<Value = Vec<Vec<Digi>>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(cessy_testing::config(24))]
 
     #[test]
     fn every_way_gives_the_defined_hits(digis in events()) {
-        let both = process(&digis, &[HITS, RECHITS], Backend::Cpu(SimdLevel::best())).unwrap();
+        let both = process(&digis, &[HITS, RECHITS], cpu()).unwrap();
         let (hits, rechits) = both.product::<Table<UncalibratedHit>>().zip(both.product::<Table<Rechit>>()).unwrap();
         for (event, digis) in digis.iter().enumerate() {
             prop_assert_eq!(rechits.rows(event).len(), digis.len());
@@ -177,11 +170,7 @@ fn mistakes_in_the_conditions_are_named() {
         ("adc_bits = 10", "adc_bits = 0", "`ce_e.adc_bits`"),
     ] {
         assert!(CONDITIONS.contains(from), "{from}");
-        let failure = pipeline::<Digi>(
-            &CONDITIONS.replace(from, to),
-            &[RECHITS],
-            Backend::Cpu(SimdLevel::best()),
-        );
+        let failure = pipeline::<Digi>(&CONDITIONS.replace(from, to), &[RECHITS], cpu());
         let message = failure.err().unwrap().to_string();
         assert!(message.starts_with("hgcal.toml: ") && message.contains(cause), "{message}");
     }

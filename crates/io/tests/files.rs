@@ -5,7 +5,6 @@ use cessy_core::RawEvent;
 use cessy_io::*;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
@@ -22,7 +21,7 @@ fn read(bytes: &[u8]) -> Vec<Result<Fragments>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(cessy_testing::config(64))]
 
     #[test]
     fn raw_events_survive_and_every_cut_is_noticed(

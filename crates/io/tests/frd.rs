@@ -4,7 +4,6 @@ use cessy_core::{EventFault, RawEvent, Stamp, TCDS_FED, fed};
 use cessy_io::*;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -36,7 +35,7 @@ fn fragments(event: &RawEvent) -> Vec<Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(cessy_testing::config(64))]
 
     #[test]
     fn events_survive_and_every_cut_is_noticed(

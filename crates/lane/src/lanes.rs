@@ -146,6 +146,12 @@ pub trait Lanes: Copy {
     }
 }
 
+/// The first row of each step over `rows` rows. It compiles to less than `step_by`.
+#[inline(always)]
+pub fn steps<L: Lanes>(rows: usize) -> impl Iterator<Item = usize> {
+    (0..rows.div_ceil(L::WIDTH)).map(|step| step * L::WIDTH)
+}
+
 /// Ordinary memory, as a column to store into.
 #[inline(always)]
 pub fn cells<T>(values: &mut [T]) -> &[Cell<T>] {

@@ -12,7 +12,7 @@ mod trajectory;
 pub use generator::{BEAM_SIZE, Collision, Generator, Particle, START_TIME, stamp};
 pub use random::{EventRng, event_rng, gaussian, ionisation};
 pub use summary::{central_68, compare_energies};
-pub use trajectory::Trajectory;
+pub use trajectory::{Trajectory, trajectories};
 
 use cessy_core::{Graph, Output, Parameters, RawEvent, Request, Result, System};
 use std::marker::PhantomData;

@@ -1,6 +1,7 @@
 //! Helices in CMS's solenoid.
 
 use crate::{Collision, EventRng, Particle, gaussian};
+use cessy_core::Table;
 use glam::{DVec2, DVec3};
 use std::f64::consts::{PI, TAU};
 
@@ -88,6 +89,19 @@ impl Trajectory {
         let kick = angle * (a * gaussian(rng) + b * gaussian(rng));
         Self { direction: (self.direction + kick).normalize(), ..self }
     }
+}
+
+/// The start of each particle of the batch's event number `event`, with its number.
+pub fn trajectories(
+    collisions: &Table<Collision>,
+    particles: &Table<Particle>,
+    event: usize,
+) -> impl Iterator<Item = (u32, Trajectory)> {
+    let collisions = Vec::from_iter(collisions.rows(event));
+    let start = move |particle: Particle| {
+        Trajectory::new(&collisions[particle.collision as usize], &particle)
+    };
+    (0..).zip(particles.rows(event).map(start))
 }
 
 #[cfg(test)]

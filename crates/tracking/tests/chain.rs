@@ -4,16 +4,14 @@ use cessy_core::*;
 use cessy_pixel::simulation::{Packer, RawPixel};
 use cessy_pixel::{Hits, Pixel, PixelConditions};
 use cessy_sim::{Generator, Simulated, central_68};
+use cessy_testing::{Files, batch, cpu, graph, ideal_files, pipeline};
 use cessy_tracking::physics::{track::Track, vertex::Vertex};
-use cessy_tracking::{Accuracy, Counts, Match, Tracking};
+use cessy_tracking::simulation::{Accuracy, Match};
+use cessy_tracking::{Counts, Tracking};
 use std::f32::consts::{PI, TAU};
-use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-static CONDITIONS: LazyLock<ConditionsSource> = LazyLock::new(|| {
-    let files = Pixel.ideal_conditions().into_iter();
-    ConditionsSource::Memory(files.map(|(name, bytes)| (name.into(), bytes)).collect())
-});
+static FILES: LazyLock<Files> = LazyLock::new(|| ideal_files(&Pixel));
 
 /// The truth and the reconstruction of many quiet events.
 static SAMPLE: LazyLock<(Output, Output)> = LazyLock::new(|| {
@@ -22,13 +20,8 @@ static SAMPLE: LazyLock<(Output, Output)> = LazyLock::new(|| {
     (truth, found)
 });
 
-fn cpu() -> Backend {
-    Backend::Cpu(SimdLevel::best())
-}
-
 fn process(graph: &Graph, request: Request, on: Backend, events: &[RawEvent]) -> Result<Output> {
-    let batch = RawEvents::of(events.iter().cloned().map(Arc::new)).unwrap();
-    Pipeline::new(graph, request, &CONDITIONS, on, NonZeroUsize::MIN)?.process(batch)
+    pipeline(graph, request, FILES.clone(), on)?.process(batch(events))
 }
 
 fn simulate(events: usize, collisions: u32) -> Output {
@@ -43,14 +36,13 @@ fn simulate(events: usize, collisions: u32) -> Output {
 }
 
 fn reconstruct(on: Backend, settings: &[&str], events: &[RawEvent]) -> Result<Output> {
-    let mut parameters = Parameters::default();
-    settings.iter().try_for_each(|setting| parameters.set(&format!("tracking.{setting}")))?;
+    let settings = settings.iter().map(|setting| format!("tracking.{setting}"));
     let request = Tracking.request_for_summary(Request::default()).product::<Table<Counts>>();
-    process(&Graph::of_systems(&[&Pixel, &Tracking], &parameters)?, request, on, events)
+    process(&graph(&[&Pixel, &Tracking], &[], settings)?, request, on, events)
 }
 
 fn rows<R: cessy_lane::Row>(output: &Output, event: usize) -> Vec<R> {
-    output.product::<Table<R>>().unwrap().rows(event).collect()
+    output.rows(event).unwrap()
 }
 
 fn result(output: &Output, event: usize) -> (Vec<Counts>, Vec<Track>, Vec<Vertex>) {

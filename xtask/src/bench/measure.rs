@@ -9,10 +9,12 @@ use wait4::Wait4;
 
 /// How long `bench` is timed for, in seconds.
 const TIMED: f64 = 0.3;
-/// The median time of calls after the first, which loads the conditions.
+/// The median time of calls after the first, which loads the conditions, unless that takes long.
 const PYTHON: &str = "import cessy, statistics, sys, timeit
 options = dict(zip(sys.argv[2::2], sys.argv[3::2]))
-print(statistics.median(timeit.repeat(lambda: cessy.reconstruct(sys.argv[1], **options), number=1, repeat=4)[1:]))";
+time = lambda: timeit.timeit(lambda: cessy.reconstruct(sys.argv[1], **options), number=1)
+first = time()
+print(first if first > 5 else statistics.median(time() for _ in range(3 if first > 0.5 else 9)))";
 
 pub struct Programs {
     pub cessy: PathBuf,
@@ -111,6 +113,9 @@ impl Programs {
 
     /// Events per second.
     pub fn bench(&self, case: Case, probe: &Probe) -> Result<f64> {
+        if probe.events / probe.rate > 10.0 * TIMED {
+            return Ok(probe.rate);
+        }
         let events = (TIMED * probe.rate / probe.events).ceil() * probe.events;
         self.bench_events(case, events, probe.is_single)?["events_per_s"]
             .as_f64()

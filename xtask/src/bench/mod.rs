@@ -24,6 +24,9 @@ pub struct Bench {
     /// Only these jobs
     #[arg(long, value_delimiter = ',', value_parser = JOBS.map(|job| job.name))]
     jobs: Vec<String>,
+    /// Only these sizes
+    #[arg(long, value_delimiter = ',', value_parser = SIZES, default_values = SIZES)]
+    sizes: Vec<String>,
     /// For the simulation [default: a fresh one]
     #[arg(long)]
     seed: Option<u64>,
@@ -63,6 +66,8 @@ const JOBS: [Job; 5] = [
     Job { name: "ecal", system: "ecal", tables: "ecal_rechits,ecal_errors", events: 100, collisions: 50, baseline: Baseline::Scaled(6.3 / 6_826.0) },
     Job { name: "hgcal", system: "hgcal", tables: "hgcal_rechits", events: 20, collisions: 200, baseline: Baseline::Scaled(23e-9 / 9.9e-3) },
 ];
+
+const SIZES: [&str; 3] = ["single", "usual", "tenfold"];
 
 const PROCESSORS: [(&str, &[(&str, &str)]); 4] = [
     ("one core", &[("backend", "cpu"), ("threads", "1")]),
@@ -105,14 +110,18 @@ impl Bench {
             .iter()
             .filter(|job| self.jobs.is_empty() || self.jobs.iter().any(|j| j == job.name))
         {
-            let sizes = [
-                ("one event", simulate(job.system, 1, job.collisions)?),
-                ("usual", usual(job)?),
-                ("tenfold", simulate(job.system, job.events / 10, 10 * job.collisions)?),
-            ];
+            let input = |size: &str| match (size, job.baseline) {
+                ("single", _) => simulate(job.system, 1, job.collisions),
+                ("usual", _) => usual(job),
+                // Tracking takes a core many seconds for each.
+                (_, Baseline::Tracks) => simulate(job.system, 1, 10 * job.collisions),
+                _ => simulate(job.system, job.events / 10, 10 * job.collisions),
+            };
+            let sizes = self.sizes.iter().map(|size| Ok((size.as_str(), input(size)?)));
+            let sizes = sizes.collect::<Result<Vec<_>>>()?;
             println!("\n## {}\n", job.name);
             print_table(&programs, job, &sizes)?;
-            self.print_ratios(&programs, job, &sizes[1].1, || usual(&JOBS[0]))?;
+            self.print_ratios(&programs, job, &usual(job)?, || usual(&JOBS[0]))?;
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, systems: Systems, out: &mut impl Write) -> anyhow::Result<u8> {
-        let job = self.job.job(systems)?;
+        let job = Job { is_one_off: true, ..self.job.job(systems)? };
         // The first Ctrl-C ends the input, and a second one the program.
         flag::register_conditional_shutdown(SIGINT, INTERRUPTED.into(), job.interrupt.clone())?;
         flag::register(SIGINT, job.interrupt.clone())?;

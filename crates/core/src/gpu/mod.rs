@@ -1,90 +1,18 @@
 //! What a stage has to work with on a GPU.
 
 mod cuda;
+mod device;
+
+pub use device::{GpuDevice, Ptx};
 
 use crate::graph::Wanted;
-use crate::memory::{Allowance, Buffer, Heap, Pool, copy_each};
+use crate::memory::{Buffer, Heap, Pool, copy_each};
 use crate::timing::{self, Stopwatch};
-use crate::{Array, Columns, Device, Error, Product, Result, SimdLevel, Table};
+use crate::{Array, Columns, Device, Product, Result, SimdLevel};
 use bytemuck::Pod;
-use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
-use cessy_lane::{In, Kernel, Out, Row, emulator};
+use cessy_lane::{Kernel, Row, emulator};
 use std::cell::RefCell;
-use std::fmt;
 use std::sync::Arc;
-
-/// Compiled kernels, as `cargo xtask ptx` writes them. A device loads them on first use.
-#[derive(Clone, Copy)]
-pub struct Ptx {
-    /// The module's name, unique in the program.
-    pub name: &'static str,
-    /// The PTX text.
-    pub text: &'static str,
-}
-
-impl Ptx {
-    /// The driver does not check a launch's arguments, so at least check their size.
-    fn assert_has<K: Kernel>(self) {
-        let parameter = format!(" {}_param_0[{}]", K::NAME, size_of::<K>());
-        assert!(
-            self.text.contains(&parameter),
-            "the PTX of {} has no{parameter}; run `cargo xtask ptx`",
-            self.name
-        );
-    }
-}
-
-const PTX: Ptx = Ptx { name: "core", text: include_str!("../../kernels.ptx") };
-
-/// Twice what all streams have in flight. More comes back only from a caller that kept its outputs.
-const KEPT_PINNED: usize = 8 << 30;
-
-/// An NVIDIA GPU, or the block emulator in its place.
-#[derive(Clone)]
-pub struct GpuDevice {
-    /// `None` for the emulator.
-    context: Option<Arc<cuda::Context>>,
-    /// Pinning is slow and stalls every stream, so all of them share one pool.
-    pub(crate) pinned_pool: Arc<Pool>,
-    allowance: Allowance,
-}
-
-impl fmt::Debug for GpuDevice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ordinal = self.context.as_ref().map(|context| context.ordinal());
-        f.debug_struct("GpuDevice")
-            .field("ordinal", &ordinal)
-            .field("memory_limit", &self.allowance.total)
-            .finish()
-    }
-}
-
-impl GpuDevice {
-    /// Opens the GPU with this number.
-    pub fn cuda(ordinal: usize) -> Result<Self> {
-        let context = cuda::Context::open(ordinal)?;
-        Ok(Self {
-            pinned_pool: Pool::keeping(KEPT_PINNED, cuda::PinnedMemory(context.clone())),
-            context: Some(context),
-            allowance: Allowance::new(usize::MAX),
-        })
-    }
-
-    /// Runs the GPU's algorithms and launch code on the CPU, slowly.
-    pub fn emulator() -> Self {
-        Self { context: None, pinned_pool: Pool::new(Heap), allowance: Allowance::new(usize::MAX) }
-    }
-
-    /// The same, using at most `bytes` of the device's memory, besides what the driver takes.
-    pub fn with_memory_limit(self, bytes: usize) -> Self {
-        Self { allowance: Allowance::new(bytes), ..self }
-    }
-
-    /// The card's name, or `None` for the emulator.
-    pub fn card(&self) -> Option<&str> {
-        self.context.as_ref().map(|context| context.name.as_str())
-    }
-}
 
 /// One stream of a device, with its own pool of device memory. Work is queued in order and returns at once;
 /// only a download waits.
@@ -98,14 +26,6 @@ pub struct Gpu {
     wanted: Wanted,
     simd: SimdLevel,
     stopwatch: Arc<Stopwatch>,
-}
-
-/// Offsets made from counts.
-pub struct Scan {
-    /// The sum before each count, then the total.
-    pub starts: Array<u32, Device>,
-    /// The sum before each event, then the total.
-    pub event_starts: Array<u32, Device>,
 }
 
 impl Gpu {
@@ -216,47 +136,6 @@ impl Gpu {
             }
         }
         Ok(())
-    }
-
-    /// The offsets for `counts`, of which each of the `events` events has equally many.
-    pub fn scan(&self, counts: &Array<u32, Device>, events: usize) -> Result<Scan> {
-        let mut scan =
-            Scan { starts: self.array(counts.len() + 1)?, event_starts: self.array(events + 1)? };
-        let counts = Counts { values: counts.read(), per_event: (counts.len() / events) as u32 };
-        let mut totals = self.array(counts.segments())?;
-        self.launch(PTX, counts.segments(), SumSegments { counts, totals: totals.write() })?;
-        let (starts, event_starts) = (scan.starts.write(), scan.event_starts.write());
-        let kernel = ScanSegments { counts, totals: totals.read(), starts, event_starts };
-        self.launch(PTX, counts.segments(), kernel)?;
-        Ok(scan)
-    }
-
-    /// Waits for the totals of `scans`, to size buffers for which the host knows no good bound.
-    pub fn totals<const N: usize>(&self, scans: [&Scan; N]) -> Result<[usize; N]> {
-        let starts = self.download(scans.map(|scan| scan.event_starts.buffer.clone()))?;
-        let starts: [&[u32]; N] = std::array::from_fn(|i| starts[i].values());
-        // No event adds 2^31 by itself, so a sum that wrapped around shows here too.
-        if starts.iter().copied().flatten().any(|&start| i32::try_from(start).is_err()) {
-            return Err(Error::BatchTooLarge);
-        }
-        Ok(starts.map(|starts| starts[starts.len() - 1] as usize))
-    }
-
-    /// A table whose `parts`, equally many per event, give unknown numbers of rows.
-    /// `launch(counts, starts, columns)` runs twice: with no `starts` to fill in each part's count,
-    /// then to write each part's rows from its start on.
-    pub fn count_then_write<R: Row>(
-        &self,
-        events: usize,
-        parts: usize,
-        launch: impl Fn(Out<u32>, In<u32>, &mut Columns<R, Device>) -> Result<()>,
-    ) -> Result<Table<R, Device>> {
-        let mut counts = self.array(parts)?;
-        launch(counts.write(), In::EMPTY, &mut self.columns(0)?)?;
-        let scan = self.scan(&counts, events)?;
-        let mut columns = self.columns(self.totals([&scan])?[0])?;
-        launch(counts.write(), scan.starts.read(), &mut columns)?;
-        Ok(Table { event_starts: scan.event_starts, columns })
     }
 
     /// Copies device buffers into pinned memory, and waits once for all of them.

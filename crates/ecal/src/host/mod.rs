@@ -2,10 +2,12 @@
 
 mod conditions;
 mod fit;
+mod frame;
 mod input;
 mod parameters;
 mod rechits;
 pub mod simulation;
+mod tables;
 mod unpack;
 mod weights;
 
@@ -68,7 +70,7 @@ impl System for Ecal {
 
         graph.cabling(self, Cabling::coverage);
         graph.stage(unpack::TowerStage);
-        graph.stage(unpack::ErrorStage);
+        graph.stage(tables::ErrorStage);
         match (graph.input::<Digi>(), graph.input::<Phase2Digi>(), graph.input::<UncalibratedHit>())
         {
             (_, _, true) => {}
@@ -76,7 +78,7 @@ impl System for Ecal {
             (has_digis, ..) => {
                 graph.stage(fit::FitStage { amplitude_error, timing });
                 if !has_digis {
-                    graph.stage(unpack::DigiStage);
+                    graph.stage(tables::DigiStage);
                 }
             }
         }

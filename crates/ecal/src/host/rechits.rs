@@ -7,11 +7,11 @@ use crate::physics::crystal::number;
 use crate::physics::hit::UncalibratedHit;
 use crate::physics::rechit::{Instant, Rechit};
 use cessy_core::{
-    Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory, RawEvents,
-    Result, Stage, System, Table,
+    Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory, Processor,
+    RawEvents, Result, Stage, System, Table,
 };
 use cessy_lane::simd::prefetch;
-use cessy_lane::{Lanes, Record, THREADS, cells, dispatch};
+use cessy_lane::{Lanes, Record, cells, dispatch};
 
 /// Rows whose constants the CPU fetches together.
 const CHUNK: usize = 64;
@@ -145,7 +145,7 @@ impl GpuStage for RechitStage {
         })?;
         let mut rechits = gpu.columns(rows)?;
         let maker = self.maker((hits, calibrations), &instants, &mut rechits);
-        gpu.launch(PTX, rows.div_ceil(THREADS as usize), maker)?;
+        gpu.each(PTX, rows, maker)?;
         Ok(hits.beside(rechits))
     }
 }

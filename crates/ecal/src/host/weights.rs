@@ -7,9 +7,9 @@ use crate::physics::digi::Phase2Digi;
 use crate::physics::hit::UncalibratedHit;
 use cessy_core::{
     Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, InputRow, Memory,
-    Result, Stage, Table,
+    Processor, Result, Stage, Table,
 };
-use cessy_lane::{THREADS, dispatch};
+use cessy_lane::dispatch;
 
 /// Rows whose sums the CPU holds at once.
 const CHUNK: usize = 256;
@@ -68,7 +68,7 @@ impl GpuStage for WeightStage {
     ) -> Result<DeviceOutputs<Self>> {
         let rows = digis.columns.len();
         let mut hits = gpu.columns(rows)?;
-        gpu.launch(PTX, rows.div_ceil(THREADS as usize), summer(digis, weights, &mut hits))?;
+        gpu.each(PTX, rows, summer(digis, weights, &mut hits))?;
         Ok(digis.beside(complete(hits, gpu.zeros(rows)?)))
     }
 }

@@ -3,8 +3,7 @@
 //! A register or a warp waits for its slowest lane. Sorting each chunk of rows by a cheap estimate of
 //! their effort keeps nearly all lanes busy.
 
-use super::rows_in_use;
-use cessy_lane::{Block, CountingSort, In, Kernel, Lanes, Scalar, WARP, Words};
+use cessy_lane::{Block, CountingSort, In, Kernel, Lanes, Scalar, WARP, Words, starts};
 
 /// Estimates are below this.
 pub const EFFORTS: u32 = 64;
@@ -39,7 +38,7 @@ impl<W: UnevenWork> Kernel for ByEffort<'_, W> {
     #[inline(always)]
     fn run(&self, block: &impl Block) {
         let first = block.index() * self.chunk_rows;
-        let len = rows_in_use(&self.event_starts).saturating_sub(first).min(self.chunk_rows);
+        let len = starts::total(&self.event_starts).saturating_sub(first).min(self.chunk_rows);
         let shared = block.shared();
         let (keys, order) = (shared.part(0, CHUNK_ROWS), shared.part(CHUNK_ROWS, CHUNK_ROWS));
         let (taken, scratch) =

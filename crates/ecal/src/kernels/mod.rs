@@ -15,8 +15,3 @@ pub use fit::{FitPulses, Frames, MeasureTimes};
 pub use rechits::{CONSTANTS, MakeRechits};
 pub use unpack::{BITMAP_WORDS, Batch, FindTowers, ListErrors, MarkCrystals, WriteDigis};
 pub use weights::ApplyWeights;
-
-#[inline(always)]
-fn rows_in_use(event_starts: &[u32]) -> u32 {
-    event_starts[event_starts.len() - 1]
-}

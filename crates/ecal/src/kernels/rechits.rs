@@ -1,11 +1,12 @@
 //! Uncalibrated hits to rechits.
 
-use super::rows_in_use;
 use crate::physics::crystal::number;
 use crate::physics::hit::UncalibratedHitColumns;
 use crate::physics::rechit::{Calibration, INSTANT_FIELDS, Measured, RechitColumns};
 use cessy_lane::math::canonical;
-use cessy_lane::{Arithmetic, Block, Float, In, Kernel, Lanes, Reading, Record, Scalar, Writing};
+use cessy_lane::{
+    Arithmetic, Atomics, Float, In, Lanes, Pass, Reading, Record, Scalar, Writing, starts,
+};
 use core::borrow::Borrow;
 
 /// What a hit needs: its crystal's record, then the fields in use of its region's.
@@ -66,15 +67,17 @@ impl MakeRechits<'_> {
     }
 }
 
-impl Kernel for MakeRechits<'_> {
+impl Pass for MakeRechits<'_> {
     const NAME: &'static str = "ecal_make_rechits";
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let row = block.thread_in_grid();
-        if row < rows_in_use(&self.event_starts) as usize {
-            let event = self.event_starts.partition_point(|&start| start as usize <= row) - 1;
-            self.write(Scalar, row, &self.fetch(Scalar, event, row));
+    fn item(&self, _: &impl Atomics, index: usize) {
+        if index < starts::total(&self.event_starts) as usize {
+            self.write(
+                Scalar,
+                index,
+                &self.fetch(Scalar, starts::owner(&self.event_starts, index), index),
+            );
         }
     }
 }

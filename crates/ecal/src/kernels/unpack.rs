@@ -8,8 +8,8 @@ use crate::physics::dcc::{
     self, Buffer, CrystalBlock, FED_COUNT, FED_SLOTS, FEDS, Slot, TOWER_CRYSTALS,
 };
 use crate::physics::digi::{Digi, DigiColumns};
-use crate::physics::fault::{DataError, DataErrorColumns, Fault};
-use cessy_lane::{Block, In, Kernel, Out, Row, Words, Writing};
+use crate::physics::fault::{DataError, Fault};
+use cessy_lane::{Atomics, In, Listing, Out, Pass, Row, Writing};
 
 /// The words that an event's bits take.
 pub const BITMAP_WORDS: usize = NUMBERS.div_ceil(32);
@@ -28,25 +28,15 @@ pub struct FindTowers<'a> {
     pub slots: Out<'a, Slot>,
 }
 
-impl FindTowers<'_> {
-    /// Handles the batch's buffer number `index`.
+impl Pass for FindTowers<'_> {
+    const NAME: &'static str = "ecal_find_towers";
+
     #[inline(always)]
-    pub fn buffer(&self, index: usize) {
+    fn item(&self, _: &impl Atomics, index: usize) {
         let fed = index % FED_COUNT;
         let is_cabled = &self.is_cabled[fed * FED_SLOTS..][..FED_SLOTS];
         let slots = &self.slots[index * FED_SLOTS..][..FED_SLOTS];
         self.buffers[index].find_towers(FEDS.start() + fed as u16, &self.words, is_cabled, slots);
-    }
-}
-
-impl Kernel for FindTowers<'_> {
-    const NAME: &'static str = "ecal_find_towers";
-
-    #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        if block.thread_in_grid() < self.buffers.len() {
-            self.buffer(block.thread_in_grid());
-        }
     }
 }
 
@@ -96,21 +86,6 @@ impl Batch<'_> {
         }
     }
 
-    /// Gives `mark` the word and bit of each good crystal in the batch's slot number `index`, and
-    /// returns the slot with those crystals noted.
-    #[inline(always)]
-    pub fn mark(&self, index: usize, slot: Slot, mut mark: impl FnMut(u32, u32)) -> Slot {
-        let mut kept = 0;
-        self.check_crystals(index, slot, |position, _, verdict| {
-            if let Ok(crystal) = verdict {
-                let (word, bit) = self.bit(index, crystal);
-                mark(word, bit);
-                kept |= 1 << position;
-            }
-        });
-        Slot { kept, ..slot }
-    }
-
     /// Calls `visit` for each error of the batch's slot number `index`.
     #[inline(always)]
     pub fn for_each_error(&self, index: usize, slot: Slot, mut visit: impl FnMut(DataError)) {
@@ -130,7 +105,7 @@ impl Batch<'_> {
     }
 }
 
-/// Sets the bits of the good crystals. A thread per slot.
+/// Sets the bits of the good crystals, and notes them in their slots. A thread per slot.
 #[repr(C)]
 #[expect(missing_docs)]
 pub struct MarkCrystals<'a> {
@@ -142,18 +117,22 @@ pub struct MarkCrystals<'a> {
     pub counts: Out<'a, u32>,
 }
 
-impl Kernel for MarkCrystals<'_> {
+impl Pass for MarkCrystals<'_> {
     const NAME: &'static str = "ecal_mark_crystals";
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let index = block.thread_in_grid();
-        let Some(slot) = self.slots.get(index) else { return };
-        slot.set(self.batch.mark(index, slot.get(), |word, bit| {
-            // No crystal comes twice, so adding sets the bit.
-            block.global(&self.bitmap).fetch_add(word, bit);
-            block.global(&self.counts).fetch_add(word, 1);
-        }));
+    fn item(&self, atomics: &impl Atomics, index: usize) {
+        let (batch, slot, mut kept) = (&self.batch, self.slots[index].get(), 0);
+        batch.check_crystals(index, slot, |position, _, verdict| {
+            if let Ok(crystal) = verdict {
+                let (word, bit) = batch.bit(index, crystal);
+                // No crystal comes twice, so adding sets the bit.
+                atomics.add(&self.bitmap, word, bit);
+                atomics.add(&self.counts, word, 1);
+                kept |= 1 << position;
+            }
+        });
+        self.slots[index].set(Slot { kept, ..slot });
     }
 }
 
@@ -171,10 +150,11 @@ pub struct WriteDigis<'a> {
     pub digis: DigiColumns<Writing<'a>>,
 }
 
-impl WriteDigis<'_> {
-    /// Handles the batch's slot number `index`.
+impl Pass for WriteDigis<'_> {
+    const NAME: &'static str = "ecal_write_digis";
+
     #[inline(always)]
-    pub fn slot(&self, index: usize) {
+    fn item(&self, _: &impl Atomics, index: usize) {
         let slot = self.slots[index];
         let mut left = slot.kept;
         while left != 0 {
@@ -191,41 +171,24 @@ impl WriteDigis<'_> {
     }
 }
 
-impl Kernel for WriteDigis<'_> {
-    const NAME: &'static str = "ecal_write_digis";
-
-    #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        if block.thread_in_grid() < self.slots.len() {
-            self.slot(block.thread_in_grid());
-        }
-    }
-}
-
-/// Lists the errors, or only counts them if there are no `starts`. A thread per slot.
+/// Lists the errors. A thread per slot.
 #[repr(C)]
 #[expect(missing_docs)]
-pub struct ListErrors<'a> {
+pub struct ListErrors<'a, 'b> {
     pub batch: Batch<'a>,
     pub slots: In<'a, Slot>,
-    pub counts: Out<'a, u32>,
-    pub starts: In<'a, u32>,
-    pub errors: DataErrorColumns<Writing<'a>>,
+    pub errors: Listing<'b, DataError>,
 }
 
-impl Kernel for ListErrors<'_> {
+impl Pass for ListErrors<'_, '_> {
     const NAME: &'static str = "ecal_list_errors";
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let (index, mut count) = (block.thread_in_grid(), 0);
-        let Some(&slot) = self.slots.get(index) else { return };
-        self.batch.for_each_error(index, slot, |error| {
-            self.starts
-                .get(index)
-                .inspect(|&start| error.write(&self.errors, (start + count) as usize));
-            count += 1;
+    fn item(&self, _: &impl Atomics, index: usize) {
+        let mut count = 0;
+        self.batch.for_each_error(index, self.slots[index], |error| {
+            self.errors.push(index, &mut count, error)
         });
-        self.counts[index].set(count);
+        self.errors.counts[index].set(count);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::physics::digi::{PHASE2_SAMPLES, Phase2DigiColumns};
 use crate::physics::hit::{add_weighted, phase2_flags};
-use cessy_lane::{Block, Kernel, Out, Reading, unroll};
+use cessy_lane::{Atomics, Out, Pass, Reading, unroll};
 use core::ops::Range;
 
 /// Sums each digi's samples with two sets of weights. A thread per digi.
@@ -50,14 +50,11 @@ impl ApplyWeights<'_> {
     }
 }
 
-impl Kernel for ApplyWeights<'_> {
+impl Pass for ApplyWeights<'_> {
     const NAME: &'static str = "ecal_apply_weights";
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let row = block.thread_in_grid();
-        if row < self.flags.len() {
-            self.rows::<1>(row..row + 1);
-        }
+    fn item(&self, _: &impl Atomics, index: usize) {
+        self.rows::<1>(index..index + 1);
     }
 }

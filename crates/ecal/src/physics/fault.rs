@@ -16,23 +16,7 @@ cessy_lane::columns! {
     }
 }
 
-macro_rules! faults {
-    ($($name:ident: $reason:literal,)+) => {
-        /// The values of [`DataError::code`].
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[repr(u8)]
-        pub enum Fault {
-            /// Nothing is wrong.
-            None,
-            $(#[doc = $reason] $name,)+
-        }
-
-        /// Each code in words.
-        pub const REASONS: &[&str] = &["", $($reason),+];
-    };
-}
-
-faults! {
+cessy_lane::faults! {
     TooShort: "FED dropped: the buffer ends inside its headers",
     WrongFed: "FED dropped: the header names another FED",
     WrongLength: "FED dropped: the header's length differs from the size",

@@ -4,19 +4,17 @@ use cessy_core::*;
 use cessy_ecal::Ecal;
 use cessy_ecal::files::{self, BiasKnot, Cable, Covariance, Crystal, LaserRegion, TemplatePoint};
 use cessy_lane::Row;
-use cessy_sim::{START_TIME, Simulated};
-use proptest::prelude::*;
-use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
-use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use cessy_sim::START_TIME;
+pub use cessy_testing::{Pipelines, batch, config};
+use cessy_testing::{event_with, graph, ideal_files};
+use std::sync::LazyLock;
 
 /// One endcap FED and one barrel FED.
 pub const FEDS: [u16; 2] = [601, 628];
 pub const TOWERS: u8 = 4;
 
 #[derive(Clone)]
-pub struct Files(pub BTreeMap<String, Vec<u8>>);
+pub struct Files(pub cessy_testing::Files);
 
 pub fn read<R: Row>(bytes: Vec<u8>) -> Vec<R> {
     ConditionsFile { path: "".into(), bytes }.rows().unwrap()
@@ -41,15 +39,11 @@ impl Files {
         settings: &[&str],
         backend: Backend,
     ) -> Result<Pipeline> {
-        let mut parameters = Parameters::default();
-        settings.iter().try_for_each(|setting| parameters.set(setting))?;
-        let graph = Graph::starting_at(given, &[&Ecal], &parameters)?;
-        Pipeline::new(
-            &graph,
+        cessy_testing::pipeline(
+            &graph(&[&Ecal], given, settings)?,
             request,
-            &ConditionsSource::Memory(self.0.clone()),
+            self.0.clone(),
             backend,
-            NonZeroUsize::MIN,
         )
     }
 
@@ -59,16 +53,15 @@ impl Files {
         request: Request,
         settings: &[&str],
     ) -> Pipelines {
-        let pipeline = |backend| self.pipeline(given, request.clone(), settings, backend).unwrap();
-        Pipelines(Backend::available().into_iter().map(pipeline).collect())
+        Pipelines::new(|backend| self.pipeline(given, request.clone(), settings, backend))
     }
 }
 
 pub static FILES: LazyLock<Files> = LazyLock::new(|| {
-    let ideal = Ecal.ideal_conditions().into_iter().map(|(name, bytes)| (name.into(), bytes));
-    let files = Files(ideal.collect()).edited(files::ELECTRONICS_MAP, |cables: &mut Vec<Cable>| {
-        cables.retain(|cable| FEDS.contains(&cable.fed) && cable.tower <= TOWERS);
-    });
+    let files =
+        Files(ideal_files(&Ecal)).edited(files::ELECTRONICS_MAP, |cables: &mut Vec<Cable>| {
+            cables.retain(|cable| FEDS.contains(&cable.fed) && cable.tower <= TOWERS);
+        });
     let ids = Vec::from_iter(
         files.rows::<Cable>(files::ELECTRONICS_MAP).iter().map(|cable| cable.det_id),
     );
@@ -135,41 +128,11 @@ pub fn time(seconds: i64) -> u64 {
 
 /// An event at this time with these rows of an input table.
 pub fn event<R: InputRow>(time: Option<u64>, rows: &[R]) -> RawEvent {
-    let table = InputTable::of::<R>();
-    let origin = Origin { path: Path::new("rows").into(), event: 0 };
-    let mut event = RawEvent::default();
-    event
-        .insert_rows(table.event_rows(&rows_to_arrow(rows.iter().copied()), origin).unwrap())
-        .unwrap();
+    let mut event = event_with(0, rows);
     event.set_stamp(Stamp { time, ..Stamp::default() });
     event
 }
 
-pub fn batch(events: &[RawEvent]) -> RawEvents {
-    RawEvents::of(events.iter().cloned().map(Arc::new)).unwrap()
-}
-
-pub struct Pipelines(pub Vec<Pipeline>);
-
-impl Pipelines {
-    /// The output, whose tables must have the same bits on every backend.
-    pub fn process(&self, events: &[RawEvent]) -> Output {
-        let tables =
-            |output: &Output| Vec::from_iter(output.tables().iter().map(TableData::to_arrow));
-        let first = self.0[0].process(batch(events)).unwrap();
-        for pipeline in &self.0[1..] {
-            let output = pipeline.process(batch(events)).unwrap();
-            assert_eq!(tables(&output), tables(&first), "on {}", pipeline.backend());
-        }
-        first
-    }
-}
-
 pub fn rows<R: Row>(output: &Output, event: usize) -> Vec<R> {
-    output.product::<Table<R>>().unwrap().rows(event).collect()
-}
-
-pub fn config(cases: u32) -> ProptestConfig {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    ProptestConfig { cases, rng_seed, max_shrink_time: 10_000, ..Default::default() }
+    output.rows(event).unwrap()
 }

@@ -1,7 +1,6 @@
 //! The tables that input may start at.
 
-use super::conditions::HgcalConditions;
-use super::file;
+use super::conditions::{HgcalConditions, file};
 use crate::physics::cell::{CE_E, CE_H_SCINTILLATOR, Cell};
 use crate::physics::hit::{Digi, UncalibratedHit};
 use cessy_core::{Columns, Flaw, InputRow, SimdLevel, first_flaw};

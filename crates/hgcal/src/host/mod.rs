@@ -1,14 +1,12 @@
 //! The calorimeter on the host.
 
 mod conditions;
-mod file;
 mod input;
 pub mod simulation;
 mod stages;
 
 use crate::physics::hit::{Digi, Rechit, UncalibratedHit};
 use cessy_core::{Graph, InputRow, Parameters, Ptx, Result, System, Table};
-use std::ops::RangeInclusive;
 
 const PTX: Ptx = Ptx { name: "hgcal", text: include_str!("../../kernels.ptx") };
 const RECHITS: &str = "hgcal_rechits";
@@ -21,17 +19,12 @@ impl System for Hgcal {
         "hgcal"
     }
 
-    /// None: its input is a table.
-    fn feds(&self) -> RangeInclusive<u16> {
-        RangeInclusive::new(1, 0)
-    }
-
     fn input_tables(&self) -> &'static [&'static str] {
         &[Digi::TABLE, UncalibratedHit::TABLE]
     }
 
     fn conditions_files(&self) -> &'static [&'static str] {
-        &[file::NAME]
+        &[conditions::file::NAME]
     }
 
     fn default_tables(&self) -> &'static [&'static str] {

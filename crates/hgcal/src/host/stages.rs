@@ -6,10 +6,10 @@ use crate::kernels::{EachHit, FromDigis, FromHits, RechitWriter, Step};
 use crate::physics::cell::{Cell, Constants};
 use crate::physics::hit::{Digi, Rechit, UncalibratedHit};
 use cessy_core::{
-    Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory, Result, Stage,
-    Table,
+    Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory, Processor,
+    Result, Stage, Table,
 };
-use cessy_lane::{Arithmetic, Lanes, THREADS, dispatch};
+use cessy_lane::{Arithmetic, Lanes, dispatch};
 use std::borrow::Borrow;
 
 /// Hits are sorted, so the constants rarely change from one step to the next.
@@ -26,7 +26,7 @@ fn each_hit<L: Lanes>(lanes: L, work: EachHit<impl Step>) {
 }
 
 fn launch(gpu: &Gpu, work: EachHit<impl Step>) -> Result<()> {
-    gpu.launch(PTX, work.det_ids.len().div_ceil(THREADS as usize), work)
+    gpu.each(PTX, work.det_ids.len(), work)
 }
 
 #[inline(always)]

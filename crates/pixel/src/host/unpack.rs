@@ -8,7 +8,7 @@ use crate::physics::word::{Decoder, Tally, Word};
 use cessy_core::{Array, Columns, Cpu, Device, DeviceInputs, Gpu, GpuStage, HostInputs, Memory};
 use cessy_core::{RawEvents, Result, Stage, product};
 use cessy_lane::simd::prefetch;
-use cessy_lane::{Lanes, cells, dispatch};
+use cessy_lane::{Lanes, cells, dispatch, steps};
 use std::ops::Range;
 
 product! {
@@ -108,8 +108,7 @@ fn decode<L: Lanes>(
     let (words, mut tally) = (words.write(), Tally::default());
     let (mut addresses, mut gain_indices) = ([0u32; STRETCH], [0u32; STRETCH]);
     for (payload, first) in payload.chunks(STRETCH).zip((first..).step_by(STRETCH)) {
-        let steps = || (0..payload.len().div_ceil(L::WIDTH)).map(|step| step * L::WIDTH);
-        for i in steps() {
+        for i in steps::<L>(payload.len()) {
             let (address, gain_index) =
                 decoder.locate(lanes, fed, lanes.load(payload, i), &mut tally);
             lanes.store(cells(&mut addresses), i, address);
@@ -118,7 +117,7 @@ fn decode<L: Lanes>(
                 prefetch(decoder.gains.as_ptr().wrapping_add(index as usize));
             }
         }
-        for i in steps() {
+        for i in steps::<L>(payload.len()) {
             let codes = lanes.gather(&decoder.gains, lanes.load(&gain_indices, i));
             let located = [lanes.load(payload, i), lanes.load(&addresses, i), codes];
             decoder.calibrate(lanes, located, (&words, first + i));

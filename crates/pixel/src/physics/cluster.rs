@@ -2,7 +2,7 @@
 
 use super::topology::LAYER_1_END;
 use super::word::Address;
-use cessy_lane::{Arithmetic, Lanes, Scalar, cells, select};
+use cessy_lane::{Arithmetic, Lanes, Scalar, cells, select, steps};
 
 /// The most modules that one FED may read. Its 48 links could not serve more.
 pub const MODULES_PER_FED: u32 = cessy_lane::CountingSort::BINS;
@@ -50,7 +50,7 @@ impl Extent {
         #[inline(always)]
         fn add<L: Lanes>(extent: &mut Extent, lanes: L, address: Address, charge: u32) {
             const FIELDS: [u32; 4] = [Address::ROW, Address::COL, Address::ROW, Address::COL];
-            for k in (0..4 / L::WIDTH).map(|step| step * L::WIDTH) {
+            for k in steps::<L>(4) {
                 let field = lanes.int(address.0 as i32) & lanes.load(&FIELDS, k);
                 let side = select(lanes.load(&[0, 0, 1, 1], k).is_eq(1), -field, field);
                 extent.merge_sides(lanes, k, side, lanes.int(charge as i32));

@@ -186,7 +186,11 @@ impl Module {
         lanes.store(&hits.charge, to, lanes.load(&clusters.charge, from));
         lanes.store(&hits.size_x, to, u.size);
         lanes.store(&hits.size_y, to, v.size);
-        lanes.store(&hits.status, to, u.status | v.status << 2);
+        lanes.store(
+            &hits.status,
+            to,
+            u.status | v.status << (status::BIG_Y / status::BIG_X).ilog2(),
+        );
     }
 
     /// Global coordinate `k` of a point on the module.

@@ -14,6 +14,14 @@ pub const LAYER_1_END: i32 = LAYER_STARTS[1] as i32;
 /// Ladders of eight modules in the barrel.
 pub const LADDERS: usize = 148;
 
+/// A module's layer.
+#[inline(always)]
+pub fn layer_of(module: u32) -> u8 {
+    let mut layer = 0;
+    cessy_lane::unroll!(LAYER < 10 => layer += u8::from(LAYER_STARTS[LAYER + 1] <= module));
+    layer
+}
+
 /// Rows of one readout chip.
 pub const CHIP_ROWS: i32 = 80;
 /// Columns of one readout chip.

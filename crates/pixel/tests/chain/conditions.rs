@@ -7,7 +7,6 @@ use cessy_pixel::Hits;
 use cessy_pixel::simulation::RawPixel;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 
 /// One pixel in layer 1, then one in layer 2.
 fn two_pixels() -> [RawEvent; 1] {
@@ -138,7 +137,7 @@ fn an_inconsistent_file_is_named_with_the_cause() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(cessy_testing::config(60))]
 
     #[test]
     fn damaged_conditions_are_refused_or_give_finite_hits(

@@ -6,7 +6,6 @@ use cessy_pixel::simulation::RawPixel;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
@@ -69,7 +68,7 @@ fn damaged_event() -> impl Strategy<Value = RawEvent> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), max_shrink_time: 10_000, ..Default::default() })]
+    #![proptest_config(cessy_testing::config(40))]
 
     #[test]
     fn pixels_survive_packing(mut pixels in tidy_pixels()) {

@@ -7,12 +7,9 @@ use cessy_pixel::physics::hit::{PHI_BINS, phi_bin};
 use cessy_pixel::physics::topology::{LAYER_STARTS, LAYERS, MODULES};
 use cessy_pixel::simulation::Packer;
 use cessy_pixel::{Hits, Pixel, PixelConditions};
-use cessy_sim::Simulated;
-use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock};
-
-pub type Files = BTreeMap<String, Vec<u8>>;
+pub use cessy_testing::{Files, cpu};
+use cessy_testing::{Pipelines, batch, graph, ideal_files};
+use std::sync::LazyLock;
 
 /// Out of order, and reading discs, layer 1 and layer 2.
 pub const FEDS: [u16; 3] = [1282, 1200, 1224];
@@ -26,8 +23,7 @@ pub fn put(files: &mut Files, name: &str, offset: usize, value: impl bytemuck::P
 }
 
 pub static FILES: LazyLock<Files> = LazyLock::new(|| {
-    let mut files: Files =
-        Pixel.ideal_conditions().into_iter().map(|(name, bytes)| (name.into(), bytes)).collect();
+    let mut files = ideal_files(&Pixel);
     let feds = [FEDS.len() as u32].into_iter().chain(FEDS.map(u32::from));
     files.insert("fedIds.bin".into(), feds.flat_map(u32::to_le_bytes).collect());
     put(&mut files, "beamspot.bin", 0, BEAM_SPOT);
@@ -41,33 +37,21 @@ pub static FILES: LazyLock<Files> = LazyLock::new(|| {
     files
 });
 
-pub fn cpu() -> Backend {
-    Backend::Cpu(SimdLevel::best())
-}
-
 pub fn pipeline(files: &Files, settings: &[&str], backend: Backend) -> Result<Pipeline> {
-    let mut parameters = Parameters::default();
-    settings.iter().try_for_each(|setting| parameters.set(setting))?;
     let request = Request::default().product::<Hits>().product::<Table<Digi>>();
     let request = request.product::<Table<DataError>>().product::<PixelConditions>();
-    let (graph, source) =
-        (Graph::of_systems(&[&Pixel], &parameters)?, ConditionsSource::Memory(files.clone()));
-    Pipeline::new(&graph, request, &source, backend, NonZeroUsize::MIN)
+    cessy_testing::pipeline(&graph(&[&Pixel], &[], settings)?, request, files.clone(), backend)
 }
 
-pub static PIPELINES: LazyLock<Vec<Pipeline>> = LazyLock::new(|| {
-    Backend::available()
-        .into_iter()
-        .map(|backend| pipeline(&FILES, &[], backend).unwrap())
-        .collect()
-});
+pub static PIPELINES: LazyLock<Vec<Pipeline>> =
+    LazyLock::new(|| Pipelines::new(|backend| pipeline(&FILES, &[], backend)).0);
 
 pub static PACKER: LazyLock<Packer> = LazyLock::new(|| {
     Packer::new(process(&PIPELINES[0], &[RawEvent::default()]).product().unwrap())
 });
 
 pub fn process(pipeline: &Pipeline, events: &[RawEvent]) -> Output {
-    pipeline.process(RawEvents::of(events.iter().cloned().map(Arc::new)).unwrap()).unwrap()
+    pipeline.process(batch(events)).unwrap()
 }
 
 /// Reconstructs `events` as one batch, and checks the hit index on the way.
@@ -77,8 +61,8 @@ pub fn reconstruct(pipeline: &Pipeline, events: &[RawEvent]) -> Vec<Reconstructi
     let event = |event| {
         check_index(hits, event);
         Reconstruction {
-            digis: output.product::<Table<Digi>>().unwrap().rows(event).collect(),
-            errors: output.product::<Table<DataError>>().unwrap().rows(event).collect(),
+            digis: output.rows(event).unwrap(),
+            errors: output.rows(event).unwrap(),
             hits: hits.table.rows(event).collect(),
         }
     };

@@ -1,18 +1,18 @@
 //! The strip system on the host.
 
-mod channels;
 mod cluster;
 mod conditions;
 mod frame;
 mod parameters;
 pub mod simulation;
 mod tables;
+mod unpack;
 
-pub use channels::Channels;
 pub use cluster::Clusters;
 pub use conditions::{Constants, StripConditions};
 pub use frame::WordOrder;
 pub use parameters::StripParameters;
+pub use unpack::Channels;
 
 use crate::physics::channel::Digi;
 use crate::physics::fault::{DataError, REASONS};
@@ -51,7 +51,7 @@ impl System for Strip {
         let parameters = parameters.section::<StripParameters>(self.name())?.checked()?;
         graph.conditions(move |setup| StripConditions::load(setup, parameters));
         graph.cabling(self, StripConditions::coverage);
-        graph.stage(channels::ChannelStage);
+        graph.stage(unpack::ChannelStage);
         graph.stage(cluster::ClusterStage);
         graph.stage(tables::DigiStage);
         graph.stage(tables::ErrorStage);

@@ -7,9 +7,9 @@ use crate::physics::cabling::FED_SLOTS;
 use crate::physics::channel::Digi;
 use crate::physics::fault::DataError;
 use cessy_core::{
-    Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Result, Stage, Table,
+    Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Processor, Result, Stage, Table,
 };
-use cessy_lane::{Row, THREADS};
+use cessy_lane::Row;
 
 pub(super) struct DigiStage;
 
@@ -44,9 +44,9 @@ impl GpuStage for DigiStage {
         (channels, conditions): DeviceInputs<'_, Self>,
     ) -> Result<DeviceOutputs<Self>> {
         let samples = channels.samples(conditions);
-        gpu.count_then_write::<Digi>(channels.events, samples.modules(), |counts, starts, digis| {
-            let blocks = samples.modules().div_ceil(THREADS as usize);
-            gpu.launch(PTX, blocks, ListDigis { samples, counts, starts, digis: digis.write() })
+        let modules = samples.modules();
+        gpu.count_then_write(channels.events, modules, |digis| {
+            gpu.each(PTX, modules, ListDigis { samples, digis })
         })
     }
 }
@@ -90,12 +90,8 @@ impl GpuStage for ErrorStage {
     ) -> Result<DeviceOutputs<Self>> {
         let (feds, faults) = (conditions.feds.read(), [channels.faults.read(), runs.faults.read()]);
         let blocks = channels.faults.len() / FED_SLOTS;
-        gpu.count_then_write::<DataError>(channels.events, blocks, |counts, starts, errors| {
-            gpu.launch(
-                PTX,
-                blocks,
-                ListErrors { feds, faults, counts, starts, errors: errors.write() },
-            )
+        gpu.count_then_write(channels.events, blocks, |errors| {
+            gpu.launch(PTX, blocks, ListErrors { feds, faults, errors })
         })
     }
 }

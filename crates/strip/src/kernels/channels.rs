@@ -3,7 +3,7 @@
 use crate::physics::cabling::FED_SLOTS;
 use crate::physics::channel::Channel;
 use crate::physics::payload::Payload;
-use cessy_lane::{Block, In, Kernel, Out};
+use cessy_lane::{Atomics, In, Out, Pass};
 
 /// Follows each FED's chain of channel lengths. A thread per event and FED.
 #[repr(C)]
@@ -20,25 +20,15 @@ pub struct FindChannels<'a> {
     pub faults: Out<'a, u8>,
 }
 
-impl FindChannels<'_> {
-    /// Handles the batch's payload number `index`.
+impl Pass for FindChannels<'_> {
+    const NAME: &'static str = "strip_find_channels";
+
     #[inline(always)]
-    pub fn payload(&self, index: usize) {
+    fn item(&self, _: &impl Atomics, index: usize) {
         let (feds, rows) = (self.slot_rows.len() / FED_SLOTS, self.rows as usize);
         let slot_rows = &self.slot_rows[index % feds * FED_SLOTS..][..FED_SLOTS];
         let (channels, faults) =
             (&self.channels[index / feds * rows..][..rows], &self.faults[index * FED_SLOTS..]);
         self.payloads[index].find_channels(&self.bytes, slot_rows, channels, &faults[..FED_SLOTS]);
-    }
-}
-
-impl Kernel for FindChannels<'_> {
-    const NAME: &'static str = "strip_find_channels";
-
-    #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        if block.thread_in_grid() < self.payloads.len() {
-            self.payload(block.thread_in_grid());
-        }
     }
 }

@@ -4,7 +4,7 @@ use super::Samples;
 use crate::physics::cabling::CHANNEL_STRIPS;
 use crate::physics::cluster::{ClusterColumns, Cuts, NOWHERE, Sums};
 use crate::physics::fault::Fault;
-use cessy_lane::{Block, In, Kernel, Out, Scalar, Writing};
+use cessy_lane::{Atomics, In, Out, Pass, Scalar, Writing, starts};
 use core::cell::Cell;
 
 /// What both passes of clustering read.
@@ -28,20 +28,17 @@ pub struct CountClusters<'a> {
     pub amplitude_counts: Out<'a, u32>,
 }
 
-impl Kernel for CountClusters<'_> {
+impl Pass for CountClusters<'_> {
     const NAME: &'static str = "strip_count_clusters";
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let index = block.thread_in_grid();
-        if index < self.clustering.samples.modules() {
-            let mut module = ModuleClusters::new(&self.clustering, None);
-            module.follow(index, |event, slot, fault| {
-                self.run_faults[event * self.slots as usize + slot].set(fault as u8)
-            });
-            self.cluster_counts[index].set(module.clusters);
-            self.amplitude_counts[index].set(module.amplitudes);
-        }
+    fn item(&self, _: &impl Atomics, index: usize) {
+        let mut module = ModuleClusters::new(&self.clustering, None);
+        module.follow(index, |event, slot, fault| {
+            self.run_faults[event * self.slots as usize + slot].set(fault as u8)
+        });
+        self.cluster_counts[index].set(module.clusters);
+        self.amplitude_counts[index].set(module.amplitudes);
     }
 }
 
@@ -56,21 +53,15 @@ pub struct WriteClusters<'a> {
     pub amplitudes: Out<'a, u8>,
 }
 
-impl Kernel for WriteClusters<'_> {
+impl Pass for WriteClusters<'_> {
     const NAME: &'static str = "strip_write_clusters";
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let index = block.thread_in_grid();
-        if let Some(&[start, end]) = self.amplitude_starts.get(index..index + 2) {
-            let amplitudes = &self.amplitudes[start as usize..end as usize];
-            let space = Space {
-                clusters: self.clusters,
-                first_row: self.cluster_starts[index],
-                amplitudes,
-            };
-            ModuleClusters::new(&self.clustering, Some(space)).follow(index, |_, _, _| {});
-        }
+    fn item(&self, _: &impl Atomics, index: usize) {
+        let amplitudes = &self.amplitudes[starts::range(&self.amplitude_starts, index)];
+        let space =
+            Space { clusters: self.clusters, first_row: self.cluster_starts[index], amplitudes };
+        ModuleClusters::new(&self.clustering, Some(space)).follow(index, |_, _, _| {});
     }
 }
 

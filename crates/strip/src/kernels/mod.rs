@@ -1,4 +1,4 @@
-//! The GPU's algorithms.
+//! The passes over a batch: finding channels on both processors, and the GPU's clustering.
 //!
 //! A batch has some 100,000 modules with about 30 samples each, so a thread takes a whole module
 //! and follows it in strip order, as the rounding requires. Sizes are not known in advance, so such

@@ -2,42 +2,26 @@
 
 use super::cabling::FED_SLOTS;
 
-macro_rules! faults {
-    ($($name:ident $reason:literal,)+) => {
-        /// A reason, whose number is the `code` of the errors table.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[repr(u8)]
-        pub enum Fault {
-            $(#[doc = $reason] $name,)+
-        }
-
-        /// The text for each code.
-        pub const REASONS: &[&str] = &[$($reason),+];
-    };
-}
-
-// Files store these numbers, so add new ones at the end.
-faults! {
-    None "none",
-    ShortBuffer "FED dropped: the buffer ends inside its headers",
-    WordOrder "FED dropped: unknown word order",
-    Marker "FED dropped: wrong header or trailer marker",
-    Length "FED dropped: the trailer's length differs from the size",
-    Link "FED dropped: the trailer reports a link error or a wrong id",
-    SourceId "FED dropped: the source id is not a strip FED's",
-    HeaderType "FED dropped: unknown front-end header type",
-    Mode "FED dropped: invalid readout mode",
-    NotZeroSuppressed "FED dropped: the readout mode is not zero-suppressed",
-    Overflow "FED dropped: a front-end unit overflowed",
-    BeyondPayload "FED dropped: a channel extends beyond the payload",
-    ShortChannel "FED dropped: a channel is shorter than its header",
-    UnitAbsent "channel skipped: its unit is disabled or sent nothing",
-    Status "channel skipped: bad status bits",
-    LongChannel "channel skipped: 4096 bytes or longer",
-    ApvAddress "channel skipped: wrong APV address",
-    RunOutOfOrder "channel cut short: a run starts before the last one ends",
-    RunCutOff "run cut short: it claims more samples than the channel holds",
-    RunPastLastStrip "run cut short: it goes past strip 255",
+cessy_lane::faults! {
+    ShortBuffer: "FED dropped: the buffer ends inside its headers",
+    WordOrder: "FED dropped: unknown word order",
+    Marker: "FED dropped: wrong header or trailer marker",
+    Length: "FED dropped: the trailer's length differs from the size",
+    Link: "FED dropped: the trailer reports a link error or a wrong id",
+    SourceId: "FED dropped: the source id is not a strip FED's",
+    HeaderType: "FED dropped: unknown front-end header type",
+    Mode: "FED dropped: invalid readout mode",
+    NotZeroSuppressed: "FED dropped: the readout mode is not zero-suppressed",
+    Overflow: "FED dropped: a front-end unit overflowed",
+    BeyondPayload: "FED dropped: a channel extends beyond the payload",
+    ShortChannel: "FED dropped: a channel is shorter than its header",
+    UnitAbsent: "channel skipped: its unit is disabled or sent nothing",
+    Status: "channel skipped: bad status bits",
+    LongChannel: "channel skipped: 4096 bytes or longer",
+    ApvAddress: "channel skipped: wrong APV address",
+    RunOutOfOrder: "channel cut short: a run starts before the last one ends",
+    RunCutOff: "run cut short: it claims more samples than the channel holds",
+    RunPastLastStrip: "run cut short: it goes past strip 255",
 }
 
 cessy_lane::columns! {

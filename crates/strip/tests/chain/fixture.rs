@@ -6,12 +6,13 @@ use arrow_array::{UInt8Array, UInt16Array, UInt32Array};
 use cessy_core::*;
 use cessy_strip::Strip;
 use cessy_strip::simulation::{FedSamples, Format};
+pub use cessy_testing::config;
+use cessy_testing::{Pipelines, batch, graph};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 pub const FEDS: [u16; 2] = [50, 489];
 pub const BAD_MODULE: u32 = 400;
@@ -77,34 +78,24 @@ pub fn columns() -> Columns {
 }
 
 pub fn pipeline(file: Vec<u8>, settings: &[String], backend: Backend) -> Result<Pipeline> {
-    let mut parameters = Parameters::default();
-    settings.iter().try_for_each(|setting| parameters.set(setting))?;
     let request = Request::default().tables(["strip_digis", "strip_clusters", "strip_errors"]);
-    let source = ConditionsSource::Memory([("strip_channels.parquet".into(), file)].into());
-    Pipeline::new(
-        &Graph::of_systems(&[&Strip], &parameters)?,
-        request,
-        &source,
-        backend,
-        NonZeroUsize::MIN,
-    )
+    let files = [("strip_channels.parquet".into(), file)].into();
+    cessy_testing::pipeline(&graph(&[&Strip], &[], settings)?, request, files, backend)
 }
-
-static BACKENDS: LazyLock<Vec<Backend>> = LazyLock::new(Backend::available);
 
 /// The three tables, which must be the same on every backend.
 pub fn reconstruct(settings: &[String], events: &[RawEvent]) -> [RecordBatch; 3] {
-    let run = |backend: &Backend| {
-        tables(&pipeline(to_parquet(columns()), settings, backend.clone()).unwrap(), events)
-    };
-    let expected = run(&BACKENDS[0]);
-    BACKENDS[1..].iter().for_each(|backend| assert_eq!(run(backend), expected, "on {backend}"));
-    expected
+    to_arrow(
+        Pipelines::new(|backend| pipeline(to_parquet(columns()), settings, backend))
+            .process(events),
+    )
 }
 
 pub fn tables(pipeline: &Pipeline, events: &[RawEvent]) -> [RecordBatch; 3] {
-    let output =
-        pipeline.process(RawEvents::of(events.iter().cloned().map(Arc::new)).unwrap()).unwrap();
+    to_arrow(pipeline.process(batch(events)).unwrap())
+}
+
+fn to_arrow(output: Output) -> [RecordBatch; 3] {
     std::array::from_fn(|i| output.tables()[i].to_arrow())
 }
 
@@ -151,9 +142,4 @@ pub fn event(buffers: &[Vec<u8>]) -> RawEvent {
     let mut event = RawEvent::default();
     FEDS.iter().zip(buffers).for_each(|(&fed, buffer)| assert!(event.insert(fed, buffer)));
     event
-}
-
-pub fn config(cases: u32) -> ProptestConfig {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    ProptestConfig { cases, rng_seed, max_shrink_time: 10_000, ..Default::default() }
 }

@@ -2,24 +2,16 @@
 
 use cessy_core::{Error, RawEvents, Result};
 
-/// The most pixel hits in an event that is tracked.
-pub const MAX_EVENT_HITS: u32 = 500_000;
-/// The most doublets, as [`Counts`](super::Counts) counts them.
-pub const MAX_DOUBLETS: u32 = 50_000_000;
-/// The most triplets.
-pub const MAX_TRIPLETS: u32 = 20_000_000;
-/// The most candidates.
-pub const MAX_CANDIDATES: u32 = 10_000_000;
-
 /// A limit, and what it counts.
 #[derive(Clone, Copy)]
 pub(super) struct Limit(u32, &'static str);
 
 impl Limit {
-    pub const HITS: Self = Self(MAX_EVENT_HITS, "pixel hits");
-    pub const DOUBLETS: Self = Self(MAX_DOUBLETS, "doublets");
-    pub const TRIPLETS: Self = Self(MAX_TRIPLETS, "triplets");
-    pub const CANDIDATES: Self = Self(MAX_CANDIDATES, "track candidates");
+    pub const HITS: Self = Self(500_000, "pixel hits");
+    /// As [`Counts`](super::Counts) counts them.
+    pub const DOUBLETS: Self = Self(50_000_000, "doublets");
+    pub const TRIPLETS: Self = Self(20_000_000, "triplets");
+    pub const CANDIDATES: Self = Self(10_000_000, "track candidates");
 
     #[inline]
     pub fn check(self, raw: &RawEvents, event: usize, count: usize) -> Result<()> {

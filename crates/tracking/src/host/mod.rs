@@ -1,17 +1,16 @@
 //! Tracking on the host.
 
 mod conditions;
+mod fit;
 mod limits;
+mod offsets;
 mod parameters;
-mod processor;
-mod summary;
+pub mod simulation;
 mod tracks;
 mod triplets;
 mod vertices;
 
-pub use limits::{MAX_CANDIDATES, MAX_DOUBLETS, MAX_EVENT_HITS, MAX_TRIPLETS};
 pub use parameters::TrackingParameters;
-pub use summary::{Accuracy, Match};
 pub use tracks::Counts;
 
 use crate::physics::track::Track;

@@ -1,19 +1,21 @@
 //! Hits to tracks: the order of the passes.
 
+use super::PTX;
 use super::conditions::TrackingConditions;
+use super::fit::Fit;
 use super::limits::Limit;
-use super::processor::{Offsets, Processor};
+use super::offsets::{Numbers, Offsets};
 use super::triplets::{FindTriplets, Found};
 use crate::kernels::Lists;
 use crate::kernels::candidates::{ChainTriplets, ListByOuterPoint, MarkFishbones, Triplets};
-use crate::kernels::duplicates::{Compete, ListByPoint, ROUNDS, Rule};
+use crate::kernels::duplicates::{Compete, ListCandidates, ROUNDS, Rule};
 use crate::kernels::points::{CopyPoints, Point, Search};
 use crate::kernels::tracks::{FitCandidates, WriteTracks};
 use crate::physics::doublet::MAX_HITS;
 use crate::physics::track::Track;
 use cessy_core::{
-    Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory, RawEvents,
-    Result, Stage, Table, product,
+    Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs, Memory, Processor,
+    RawEvents, Result, Scan, Stage, Table, product,
 };
 use cessy_lane::{In, Out};
 use cessy_pixel::Hits;
@@ -41,8 +43,8 @@ product! {
 struct OwnLists<M>([Array<u32, M>; 2]);
 
 impl<M: Memory> OwnLists<M> {
-    fn new(processor: &impl Processor<Memory = M>, points: usize, entries: usize) -> Result<Self> {
-        Ok(Self([processor.zeros(points)?, processor.array(entries)?]))
+    fn new(processor: &impl Processor<Memory = M>, lists: usize, entries: usize) -> Result<Self> {
+        Ok(Self([processor.zeros(lists)?, processor.array(entries)?]))
     }
 
     fn read(&self) -> Lists<In<'_, u32>> {
@@ -65,19 +67,18 @@ struct Batch<'a, P: Processor> {
 }
 
 type Inputs<'a, M> = (&'a RawEvents, &'a Hits<M>, &'a TrackingConditions<M>);
-type Numbers<P> = Array<u32, <P as Processor>::Memory>;
 type Fits<P> = Columns<Track, <P as Processor>::Memory>;
 type Outputs<M> = (Fitted<M>, Option<Table<Counts, M>>);
 
-fn find_tracks<P: FindTriplets>(
+fn find_tracks<P: FindTriplets + Fit>(
     processor: &P,
     (raw, hits, conditions): Inputs<'_, P::Memory>,
-    wants_counts: bool,
 ) -> Result<Outputs<P::Memory>> {
     let hit_starts = &hits.table.event_starts;
     let mut points = processor.columns(Limit::HITS.total(raw, &processor.sizes(hit_starts)?)?)?;
     let (columns, by_phi) = (hits.table.columns.read(), hits.by_phi.read());
     processor.each(
+        PTX,
         points.len(),
         CopyPoints {
             hits: columns,
@@ -110,20 +111,22 @@ fn find_tracks<P: FindTriplets>(
         starts: kept.starts.read(),
         tracks: columns.write(),
     };
-    processor.each(is_in.len(), pass)?;
-    let counts = wants_counts.then(|| batch.counts(&found, &offsets)).transpose()?;
+    processor.each(PTX, is_in.len(), pass)?;
+    let counts =
+        processor.wants::<Table<Counts>>().then(|| batch.counts(&found, &offsets)).transpose()?;
     Ok((Fitted { tracks: Table { event_starts: kept.event_starts, columns } }, counts))
 }
 
-impl<P: Processor> Batch<'_, P> {
+impl<P: Processor + Fit> Batch<'_, P> {
     /// The candidates, with [`MAX_HITS`] entries each, and their offsets by triplet.
-    fn chain(&self, found: &Found<P::Memory>) -> Result<(Numbers<P>, Offsets<P::Memory>)> {
+    fn chain(&self, found: &Found<P::Memory>) -> Result<(Numbers<P>, Scan<P::Memory>)> {
         let (processor, len) = (self.processor, found.triplets.len());
         let triplets =
             || Triplets { all: found.triplets.read(), starts: found.offsets.starts.read() };
         let (mut stand_ins, mut is_marked) = (processor.array(2 * len)?, processor.zeros(2 * len)?);
         let mut lists = OwnLists::new(processor, self.points.len(), 2 * len)?;
         processor.each(
+            PTX,
             len,
             ListByOuterPoint {
                 triplets: triplets(),
@@ -135,6 +138,7 @@ impl<P: Processor> Batch<'_, P> {
             let (points, stand_ins, is_marked) =
                 (self.points.read(), stand_ins.read(), is_marked.write());
             processor.each(
+                PTX,
                 2 * len,
                 MarkFishbones {
                     points,
@@ -157,7 +161,7 @@ impl<P: Processor> Batch<'_, P> {
                 starts: starts.map_or(In::EMPTY, Array::read),
                 candidates: candidates.write(),
             };
-            processor.each(len, pass).map(|()| candidates)
+            processor.each(PTX, len, pass).map(|()| candidates)
         };
         let mut counts = processor.array(len)?;
         follow(&mut counts, None, 0)?;
@@ -170,14 +174,16 @@ impl<P: Processor> Batch<'_, P> {
     fn choose(&self, candidates: &Numbers<P>) -> Result<(Fits<P>, Numbers<P>)> {
         let (processor, len, cuts) =
             (self.processor, candidates.len() / MAX_HITS, &self.conditions.cuts);
-        let list = |is_in: &Numbers<P>| {
-            let mut lists = OwnLists::new(processor, self.points.len(), candidates.len())?;
-            let pass = ListByPoint {
+        let list = |is_in: &Numbers<P>, by_doublet| {
+            let count = if by_doublet { 2 * len } else { self.points.len() };
+            let mut lists = OwnLists::new(processor, count, candidates.len())?;
+            let pass = ListCandidates {
                 candidates: candidates.read(),
                 is_in: is_in.read(),
                 lists: lists.write(),
+                by_doublet,
             };
-            processor.each(len, pass).map(|()| lists)
+            processor.each(PTX, len, pass).map(|()| lists)
         };
         let compete = |rule, lists: &OwnLists<_>, fits: &Columns<Track, _>, is_in: &Numbers<P>| {
             let mut stays_in = processor.array(len)?;
@@ -190,10 +196,10 @@ impl<P: Processor> Batch<'_, P> {
                 is_in: is_in.read(),
                 stays_in: stays_in.write(),
             };
-            processor.each(len, pass).map(|()| stays_in)
+            processor.each(PTX, len, pass).map(|()| stays_in)
         };
         let (all, mut fits) = (processor.array(0)?, processor.columns(len)?);
-        let mut is_in = compete(Rule::Longest, &list(&all)?, &fits, &all)?;
+        let mut is_in = compete(Rule::Longest, &list(&all, true)?, &fits, &all)?;
         processor.fit(FitCandidates {
             hits: self.hits.table.columns.read(),
             rows: self.points.read().row,
@@ -204,17 +210,18 @@ impl<P: Processor> Batch<'_, P> {
             cuts: cuts.quality,
             gev_per_cm: cuts.gev_per_cm,
         })?;
-        let lists = list(&is_in)?;
-        for rule in (0..ROUNDS).map(Rule::Nearest).chain([Rule::SharedHit]) {
+        let lists = list(&is_in, true)?;
+        for rule in (0..ROUNDS).map(Rule::Nearest) {
             is_in = compete(rule, &lists, &fits, &is_in)?;
         }
+        is_in = compete(Rule::SharedHit, &list(&is_in, false)?, &fits, &is_in)?;
         Ok((fits, is_in))
     }
 
     fn counts(
         &self,
         found: &Found<P::Memory>,
-        candidates: &Offsets<P::Memory>,
+        candidates: &Scan<P::Memory>,
     ) -> Result<Table<Counts, P::Memory>> {
         let (processor, events) = (self.processor, found.doublets.len());
         let mut columns = processor.columns(events)?;
@@ -233,12 +240,12 @@ impl Stage for TrackStage {
     type Outputs = Outputs<cessy_core::Host>;
 
     fn run_cpu(&self, cpu: &Cpu, inputs: HostInputs<'_, Self>) -> Result<Self::Outputs> {
-        find_tracks(cpu, inputs, cpu.wants::<Table<Counts>>())
+        find_tracks(cpu, inputs)
     }
 }
 
 impl GpuStage for TrackStage {
     fn run_gpu(&self, gpu: &Gpu, inputs: DeviceInputs<'_, Self>) -> Result<DeviceOutputs<Self>> {
-        find_tracks(gpu, inputs, gpu.wants::<Table<Counts>>())
+        find_tracks(gpu, inputs)
     }
 }

@@ -1,15 +1,17 @@
 //! Tracks to vertices: the order of the passes.
 
+use super::PTX;
 use super::conditions::TrackingConditions;
-use super::processor::Processor;
+use super::offsets::Offsets;
 use super::tracks::Fitted;
 use crate::kernels::vertices::{
-    Climb, CountNeighbours, FindPeaks, FitClusters, LinkTracks, SortVertices, Tracks,
+    ChainMembers, Climb, CountNeighbours, FindPeaks, FitClusters, LinkTracks, SortVertices, Tracks,
 };
 use crate::physics::track::Track;
 use crate::physics::vertex::{Vertex, VertexCuts};
 use cessy_core::{
-    Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, Host, HostInputs, Memory, Result, Stage, Table,
+    Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, Host, HostInputs, Memory, Processor, Result,
+    Stage, Table,
 };
 
 type Outputs<M> = (Table<Track, M>, Table<Vertex, M>);
@@ -26,26 +28,43 @@ fn find_vertices<P: Processor>(
     let len = table.columns.len();
     let by_track = || processor.array::<u32>(len);
     let (mut densities, mut parents, mut peaks) = (by_track()?, by_track()?, by_track()?);
-    processor
-        .each(len, CountNeighbours { tracks: tracks(table, cuts), densities: densities.write() })?;
-    let (densities, min_neighbours) = (densities.read(), cuts.min_neighbours);
-    processor
-        .each(len, Climb { tracks: tracks(table, cuts), densities, parents: parents.write() })?;
     processor.each(
+        PTX,
+        len,
+        CountNeighbours { tracks: tracks(table, cuts), densities: densities.write() },
+    )?;
+    let (densities, min_neighbours) = (densities.read(), cuts.min_neighbours);
+    processor.each(
+        PTX,
+        len,
+        Climb { tracks: tracks(table, cuts), densities, parents: parents.write() },
+    )?;
+    processor.each(
+        PTX,
         len,
         FindPeaks { densities, parents: parents.read(), peaks: peaks.write(), min_neighbours },
     )?;
 
+    let (mut firsts, mut nexts) = (by_track()?, by_track()?);
+    let pass = ChainMembers {
+        event_starts: table.event_starts.read(),
+        peaks: peaks.read(),
+        firsts: firsts.write(),
+        nexts: nexts.write(),
+    };
+    processor.each(PTX, len, pass)?;
     let (mut unsorted, mut counts, mut slots) =
         (processor.columns::<Vertex>(2 * len)?, by_track()?, by_track()?);
     let pass = FitClusters {
         tracks: tracks(table, cuts),
         peaks: peaks.read(),
+        firsts: firsts.read(),
+        nexts: nexts.read(),
         vertices: unsorted.write(),
         counts: counts.write(),
         slots: slots.write(),
     };
-    processor.each(len, pass)?;
+    processor.each(PTX, len, pass)?;
 
     let event_starts = processor.offsets(&counts, &table.event_starts)?.event_starts;
     let mut columns =
@@ -58,8 +77,9 @@ fn find_vertices<P: Processor>(
         vertices: columns.write(),
         places: places.write(),
     };
-    processor.each(2 * len, pass)?;
+    processor.each(PTX, 2 * len, pass)?;
     processor.each(
+        PTX,
         len,
         LinkTracks { slots: slots.read(), places: places.read(), links: links.write() },
     )?;

@@ -3,11 +3,12 @@
 //! Only doublets that are part of a triplet matter from here on. Triplet `t` has the doublets `2t` and
 //! `2t + 1`, and the first of a point's triplets to have a doublet stands in for the others.
 
+use super::Lists;
 use super::points::PointColumns;
-use super::{Atomics, Lists, Pass, range};
 use crate::physics::doublet::{FIRST_LAYERS, MAX_HITS};
 use crate::physics::triplet::{Triplet, are_parallel};
-use cessy_lane::{In, Out, Reading};
+use cessy_lane::starts::range;
+use cessy_lane::{Atomics, In, Out, Pass, Reading};
 
 /// Fills a candidate up after its last point.
 pub const NO_POINT: u32 = u32::MAX;

@@ -1,32 +1,48 @@
 //! Choosing among candidates that share hits. An item is a candidate.
 
+use super::Lists;
 use super::candidates::NO_POINT;
 use super::points::PointColumns;
-use super::{Atomics, Lists, Pass};
 use crate::physics::doublet::MAX_HITS;
-use cessy_lane::{In, Out, Reading};
+use cessy_lane::{Atomics, In, Out, Pass, Reading};
 
 /// The rounds of [`Rule::Nearest`]: one for each step outwards at which a doublet can start.
 pub const ROUNDS: u32 = 5;
 
-/// Lists the candidates that are still in by their points. An entry is a place in `candidates`.
+/// Which of `lists` lists has a doublet. It shares it with few others, however crowded its points are.
+#[inline(always)]
+fn list_of_doublet(inner: u32, outer: u32, lists: usize) -> u32 {
+    let hash = (inner.wrapping_mul(0x9e37_79b1) ^ outer).wrapping_mul(0x85eb_ca6b);
+    ((u64::from(hash) * lists as u64) >> 32) as u32
+}
+
+/// Lists the candidates that are still in by their points or doublets. An entry is a place in `candidates`.
 #[repr(C)]
 #[expect(missing_docs)]
-pub struct ListByPoint<'a> {
+pub struct ListCandidates<'a> {
     pub candidates: In<'a, u32>,
     /// Empty if all are.
     pub is_in: In<'a, u32>,
     pub lists: Lists<Out<'a, u32>>,
+    pub by_doublet: bool,
 }
 
-impl Pass for ListByPoint<'_> {
-    const NAME: &'static str = "tracking_list_by_point";
+impl Pass for ListCandidates<'_> {
+    const NAME: &'static str = "tracking_list_candidates";
 
     #[inline(always)]
     fn item(&self, atomics: &impl Atomics, index: usize) {
         if self.is_in.get(index) != Some(&0) {
-            for entry in index * MAX_HITS..index * MAX_HITS + length(&self.candidates, index) {
-                self.lists.push(atomics, self.candidates[entry], entry);
+            let count = length(&self.candidates, index) - usize::from(self.by_doublet);
+            for entry in index * MAX_HITS..index * MAX_HITS + count {
+                let point = self.candidates[entry];
+                let list = match self.by_doublet {
+                    true => {
+                        list_of_doublet(point, self.candidates[entry + 1], self.lists.heads.len())
+                    }
+                    false => point,
+                };
+                self.lists.push(atomics, list, entry);
             }
         }
     }
@@ -60,6 +76,7 @@ pub struct Compete<'a> {
     pub rule: Rule,
     pub points: PointColumns<Reading<'a>>,
     pub candidates: In<'a, u32>,
+    /// By point for [`Rule::SharedHit`], and otherwise by doublet.
     pub lists: Lists<In<'a, u32>>,
     pub tips: In<'a, f32>,
     /// Empty if all are.
@@ -90,15 +107,16 @@ impl Compete<'_> {
         let (point, is_last) = (self.candidates[entry], position + 1 == length);
         let layer = u32::from(self.points.layer[point as usize]);
         let step = if layer < 4 { layer } else { 3 + (layer - 4) % 3 };
-        match self.rule {
-            Rule::Longest if is_last => return false,
-            Rule::Nearest(round) if is_last || step != round => return false,
-            _ => {}
-        }
-        self.lists.any(point, |other_entry| {
+        let list = match self.rule {
+            Rule::SharedHit => point,
+            _ if is_last => return false,
+            Rule::Nearest(round) if step != round => return false,
+            _ => list_of_doublet(point, self.candidates[entry + 1], self.lists.heads.len()),
+        };
+        self.lists.any(list, |other_entry| {
             let other = other_entry / MAX_HITS;
             let shares_doublet = || {
-                other_entry % MAX_HITS + 1 < MAX_HITS
+                self.candidates[other_entry] == point
                     && self.candidates[other_entry + 1] == self.candidates[entry + 1]
             };
             let is_longer =

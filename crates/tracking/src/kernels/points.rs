@@ -1,10 +1,10 @@
 //! The hits in the order of their index, in which a window of azimuth is contiguous.
 
-use super::{Atomics, Pass, event_of};
 use crate::physics::doublet::{End, PairCuts};
-use cessy_lane::{Arithmetic, In, Lanes, Reading, Row, Scalar, Writing};
+use cessy_lane::starts::{owner, range};
+use cessy_lane::{Arithmetic, Atomics, In, Lanes, Pass, Reading, Row, Scalar, Writing};
 use cessy_pixel::physics::hit::{HitColumns, PHI_BINS, phi_bin};
-use cessy_pixel::physics::topology::{LAYER_STARTS, LAYERS};
+use cessy_pixel::physics::topology::{LAYERS, layer_of};
 
 cessy_lane::columns! {
     /// What the search needs of a hit.
@@ -47,10 +47,9 @@ impl Pass for CopyPoints<'_> {
 
     #[inline(always)]
     fn item(&self, _: &impl Atomics, index: usize) {
-        let (hits, event) = (&self.hits, event_of(&self.event_starts, index));
+        let (hits, event) = (&self.hits, owner(&self.event_starts, index));
         let row = (self.event_starts[event] + self.by_phi[index]) as usize;
-        let (module, mut layer) = (hits.module[row], 0);
-        cessy_lane::unroll!(LAYER < 10 => layer += u8::from(LAYER_STARTS[LAYER + 1] <= module.into()));
+        let (module, layer) = (hits.module[row], layer_of(hits.module[row].into()));
         let (x, y, z, r) = (hits.x[row], hits.y[row], hits.z[row], hits.r[row]);
         let (iphi, size) = (hits.iphi[row], hits.size_y[row]);
         Point { x, y, z, r, iphi, size, module, layer, event: event as u16, row: row as u32 }
@@ -106,7 +105,7 @@ impl Search<'_> {
             size: lanes.int(own.size),
         };
         let first_layer = usize::from(self.points.event[point]) * LAYERS;
-        for &cuts in &self.pairs[super::range(&self.pair_starts, 2 * layer + side as usize)] {
+        for &cuts in &self.pairs[range(&self.pair_starts, 2 * layer + side as usize)] {
             if side == Side::Outwards && !cuts.can_start(&own) {
                 continue;
             }

@@ -3,12 +3,13 @@
 use super::candidates::NO_POINT;
 use super::duplicates::length;
 use super::points::PointColumns;
-use super::{Atomics, Pass};
 use crate::physics::doublet::MAX_HITS;
 use crate::physics::fit::{self, Measurement, POINTS};
 use crate::physics::track::{QualityCuts, Track, TrackColumns};
+use cessy_lane::starts::range;
 use cessy_lane::{
-    Arithmetic, In, Lane, Lanes, Out, Reading, Record, Row, Scalar, Writing, select, unroll,
+    Arithmetic, Atomics, In, Lane, Lanes, Out, Pass, Reading, Record, Row, Scalar, Writing, select,
+    unroll,
 };
 use cessy_pixel::physics::hit::HitColumns;
 use core::borrow::Borrow;
@@ -117,7 +118,7 @@ impl Pass for WriteTracks<'_> {
 
     #[inline(always)]
     fn item(&self, _: &impl Atomics, index: usize) {
-        let Some(row) = super::range(&self.starts, index).next() else { return };
+        let Some(row) = range(&self.starts, index).next() else { return };
         let points = &self.candidates[index * MAX_HITS..][..MAX_HITS];
         let first_hit = self.hit_starts[usize::from(self.points.event[points[0] as usize])];
         let hit =

@@ -2,9 +2,9 @@
 //! [`Search::doublets`] finds the outer point, then the inner one.
 
 use super::points::{Search, Side};
-use super::{Atomics, Pass, range};
 use crate::physics::triplet::{Triplet, TripletCuts, is_straight};
-use cessy_lane::{In, Out, Scalar};
+use cessy_lane::starts::range;
+use cessy_lane::{Atomics, In, Out, Pass, Scalar};
 
 /// A doublet, as seen from its middle point.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]

@@ -3,10 +3,10 @@
 //! Each track points to its nearest neighbour with more neighbours, and the tracks that lead to the same
 //! peak are a cluster. The cluster of track `t` can give the vertices in the slots `2t` and `2t + 1`.
 
-use super::{Atomics, Pass, event_of, range};
 use crate::physics::track::TrackColumns;
 use crate::physics::vertex::{ClusterFit, Crossing, Vertex, VertexColumns, VertexCuts};
-use cessy_lane::{In, Out, Reading, Row, Writing};
+use cessy_lane::starts::{owner, range};
+use cessy_lane::{Atomics, In, Out, Pass, Reading, Row, Writing};
 use core::ops::Range;
 
 const NONE: u32 = u32::MAX;
@@ -25,7 +25,7 @@ impl Tracks<'_> {
     /// The tracks of the same event.
     #[inline(always)]
     fn around(&self, track: usize) -> Range<usize> {
-        range(&self.event_starts, event_of(&self.event_starts, track))
+        range(&self.event_starts, owner(&self.event_starts, track))
     }
 
     #[inline(always)]
@@ -42,19 +42,25 @@ impl Tracks<'_> {
         self.tracks.n_hits[track] > 3 && self.tracks.pt[track] >= self.cuts.min_pt
     }
 
-    /// The other tracks that are used and may share a vertex with `track`.
+    /// Calls `visit` with each other track that is used and may share a vertex with `track`.
     #[inline(always)]
-    fn neighbours(&self, track: usize) -> impl Iterator<Item = usize> {
+    fn for_each_neighbour(&self, track: usize, mut visit: impl FnMut(usize)) {
         let (own, others) = (self.crossing(track), self.around(track));
-        let near = others
-            .clone()
-            .zip(&self.tracks.zip[others])
-            .filter(move |&(_, z)| (z - own.z).abs() <= self.cuts.max_distance);
-        near.map(|(other, _)| other).filter(move |&other| {
-            other != track
-                && self.is_used(other)
-                && self.cuts.are_neighbours(own, self.crossing(other))
-        })
+        // Few are near, so they are noted as bits, which takes no branch.
+        for (zs, first) in self.tracks.zip[others.clone()].chunks(32).zip(others.step_by(32)) {
+            let is_near = |z: &f32| u32::from((z - own.z).abs() <= self.cuts.max_distance);
+            let mut near = zs.iter().enumerate().fold(0, |bits, (i, z)| bits | is_near(z) << i);
+            while near != 0 {
+                let other = first + near.trailing_zeros() as usize;
+                near &= near - 1;
+                if other != track
+                    && self.is_used(other)
+                    && self.cuts.are_neighbours(own, self.crossing(other))
+                {
+                    visit(other);
+                }
+            }
+        }
     }
 }
 
@@ -72,9 +78,12 @@ impl Pass for CountNeighbours<'_> {
     #[inline(always)]
     fn item(&self, _: &impl Atomics, track: usize) {
         let tracks = &self.tracks;
-        let counts = tracks.is_used(track)
-            && tracks.crossing(track).variance <= tracks.cuts.max_seed_variance;
-        self.densities[track].set(if counts { tracks.neighbours(track).count() as u32 } else { 0 });
+        let mut density = 0;
+        if tracks.is_used(track) && tracks.crossing(track).variance <= tracks.cuts.max_seed_variance
+        {
+            tracks.for_each_neighbour(track, |_| density += 1);
+        }
+        self.densities[track].set(density);
     }
 }
 
@@ -95,11 +104,11 @@ impl Pass for Climb<'_> {
         let (z, mut parent, mut nearest) = (&self.tracks.tracks.zip, track, f32::INFINITY);
         let rank = |track: usize| (self.densities[track], -z[track]);
         if self.tracks.is_used(track) {
-            for other in self.tracks.neighbours(track).filter(|&other| rank(other) > rank(track)) {
-                if (z[other] - z[track]).abs() < nearest {
+            self.tracks.for_each_neighbour(track, |other| {
+                if rank(other) > rank(track) && (z[other] - z[track]).abs() < nearest {
                     (parent, nearest) = (other, (z[other] - z[track]).abs());
                 }
-            }
+            });
         }
         self.parents[track].set(parent as u32);
     }
@@ -133,12 +142,48 @@ impl Pass for FindPeaks<'_> {
     }
 }
 
+/// Chains the tracks of each cluster, in their order. An item is a track.
+#[repr(C)]
+#[expect(missing_docs)]
+pub struct ChainMembers<'a> {
+    pub event_starts: In<'a, u32>,
+    pub peaks: In<'a, u32>,
+    /// By peak, the first track of its cluster.
+    pub firsts: Out<'a, u32>,
+    /// By track in a cluster, the next one, if there is one.
+    pub nexts: Out<'a, u32>,
+}
+
+impl Pass for ChainMembers<'_> {
+    const NAME: &'static str = "tracking_chain_members";
+
+    #[inline(always)]
+    fn item(&self, _: &impl Atomics, track: usize) {
+        let peak = self.peaks[track];
+        if peak == NONE {
+            return;
+        }
+        let Range { start, end } = range(&self.event_starts, owner(&self.event_starts, track));
+        let member_from = |first: usize| {
+            let found = self.peaks[first..end].iter().position(|&other| other == peak);
+            found.map_or(NONE, |place| (first + place) as u32)
+        };
+        self.nexts[track].set(member_from(track + 1));
+        if peak as usize == track {
+            self.firsts[track].set(member_from(start));
+        }
+    }
+}
+
 /// Fits the cluster of each peak. An item is a track.
 #[repr(C)]
 #[expect(missing_docs)]
 pub struct FitClusters<'a> {
     pub tracks: Tracks<'a>,
     pub peaks: In<'a, u32>,
+    /// From [`ChainMembers`].
+    pub firsts: In<'a, u32>,
+    pub nexts: In<'a, u32>,
     /// By slot. Those without a vertex have a negative `ndof`.
     pub vertices: VertexColumns<Writing<'a>>,
     /// By track, how many of its slots have one.
@@ -160,15 +205,16 @@ impl Pass for FitClusters<'_> {
             self.vertices.ndof[2 * peak + 1].set(-1);
             return self.counts[peak].set(0);
         }
-        let others = self.tracks.around(peak);
-        let members =
-            others.clone().zip(&self.peaks[others]).filter(|&(_, &other)| other as usize == peak);
-        let fit = ClusterFit::of(members.clone().map(|(track, _)| self.tracks.crossing(track)));
+        let next = |&track: &usize| {
+            Some(self.nexts[track]).filter(|&next| next != NONE).map(|next| next as usize)
+        };
+        let members = core::iter::successors(Some(self.firsts[peak] as usize), next);
+        let fit = ClusterFit::of(members.clone().map(|track| self.tracks.crossing(track)));
         let [first, second] = fit.vertices;
         first.write(&self.vertices, 2 * peak);
         second.write(&self.vertices, 2 * peak + 1);
         self.counts[peak].set(u32::from(first.ndof >= 0) + u32::from(second.ndof >= 0));
-        for (track, _) in members {
+        for track in members {
             self.slots[track].set(
                 fit.vertex_of(self.tracks.crossing(track))
                     .map_or(NONE, |which| 2 * peak as u32 + which),
@@ -198,7 +244,7 @@ impl Pass for SortVertices<'_> {
         if unsorted.ndof[slot] < 0 {
             return;
         }
-        let event = event_of(&self.track_starts, slot / 2);
+        let event = owner(&self.track_starts, slot / 2);
         let (tracks, rank) =
             (range(&self.track_starts, event), |slot: usize| (-unsorted.sum_pt2[slot], slot));
         let before = (2 * tracks.start..2 * tracks.end)

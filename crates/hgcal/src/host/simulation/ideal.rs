@@ -1,6 +1,6 @@
 //! The ideal calorimeter: square wafers of square cells, and rings of tiles.
 
-use crate::host::file::Contents;
+use crate::host::conditions::file::Contents;
 use crate::physics::cell::{CE_E, CE_H_SCINTILLATOR, CE_H_SILICON};
 use cessy_core::ConditionsFile;
 use std::f32::consts::TAU;

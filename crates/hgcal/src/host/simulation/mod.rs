@@ -5,7 +5,8 @@
 mod ideal;
 mod response;
 
-use super::{Hgcal, file};
+use super::Hgcal;
+use super::conditions::file;
 use crate::physics::hit::{Digi, Rechit};
 use cessy_core::{Graph, InputRow, Output, Parameters, Request, Result, System, Table};
 use cessy_sim::{Simulated, compare_energies};

@@ -9,7 +9,7 @@ use crate::kernels::Clusterize;
 use crate::physics::cluster::{Cluster, NO_CLUSTER};
 use crate::physics::topology::MODULES;
 use cessy_core::{Array, Columns, Cpu, DeviceInputs, DeviceOutputs, Gpu, GpuStage, HostInputs};
-use cessy_core::{Result, Stage, product};
+use cessy_core::{Result, Scan, Stage, product};
 use cessy_lane::dispatch;
 use labeller::{Destination, Labeller, Pixels};
 use std::hash::{BuildHasher, RandomState};
@@ -55,8 +55,7 @@ impl Stage for ClusterStage {
         let mut columns = cpu.columns::<Cluster>(unpacked.words.len())?;
         let mut module_positions = cpu.array(events * MODULES)?;
         module_positions.fill(NO_CLUSTER);
-        // Counts at first, each one place late, so that summing in place gives the starts.
-        let mut module_starts = cpu.zeros(events * MODULES + 1)?;
+        let mut module_counts = cpu.zeros(events * MODULES)?;
         let labels = cpu.wants::<WordClusters>().then(|| cpu.array(unpacked.words.len()));
         let mut labels = labels.transpose()?;
 
@@ -68,7 +67,7 @@ impl Stage for ClusterStage {
                     clusters: &mut columns,
                     rows,
                     module_positions: &mut module_positions[event * MODULES..][..MODULES],
-                    module_counts: &mut module_starts[event * MODULES + 1..][..MODULES],
+                    module_counts: &mut module_counts[event * MODULES..][..MODULES],
                 };
                 let mut label = |pixels: Pixels, labels: Option<&mut [u32]>| {
                     dispatch!(cpu.simd(), lanes => labeller.label(lanes, pixels, labels, &mut out))
@@ -87,13 +86,7 @@ impl Stage for ClusterStage {
         });
         columns.truncate(rows);
 
-        let mut total = 0;
-        for start in module_starts.iter_mut() {
-            total += *start;
-            *start = total;
-        }
-        let event_starts =
-            cpu.copy(&Vec::from_iter(module_starts.iter().copied().step_by(MODULES)))?;
+        let Scan { starts: module_starts, event_starts } = cpu.scan(&module_counts, events)?;
         let clusters = Clusters { columns, module_positions, module_starts, event_starts };
         Ok((clusters, labels.map(|rows| WordClusters { rows })))
     }
@@ -126,8 +119,7 @@ impl GpuStage for ClusterStage {
             word_clusters: labels.write(),
         };
         gpu.launch(PTX, unpacked.fragment_count(), kernel)?;
-        let scan = gpu.scan(&module_counts, events)?;
-        let (module_starts, event_starts) = (scan.starts, scan.event_starts);
+        let Scan { starts: module_starts, event_starts } = gpu.scan(&module_counts, events)?;
         let clusters = Clusters { columns, module_positions, module_starts, event_starts };
         Ok((clusters, labels_wanted.then_some(WordClusters { rows: labels })))
     }

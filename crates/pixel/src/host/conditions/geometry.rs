@@ -2,7 +2,7 @@
 
 use super::image::{Image, plausible};
 use crate::physics::hit::{AxisGeometry, MeanGeometry, Module};
-use crate::physics::topology::{LAYER_1_END, LAYER_STARTS, LAYERS, MODULES};
+use crate::physics::topology::{LAYER_1_END, LAYER_STARTS, LAYERS, MODULES, layer_of};
 use bytemuck::{Pod, Zeroable, bytes_of};
 use cessy_core::{ConditionsFile, Result, ensure};
 use glam::Mat3;
@@ -156,8 +156,7 @@ impl Record {
 }
 
 fn layers_by_module() -> Vec<u8> {
-    let layer = |module| LAYER_STARTS.partition_point(|&start| start <= module) as u8 - 1;
-    (0..MODULES as u32).step_by(LAYER_STRIDE).map(layer).collect()
+    (0..MODULES as u32).step_by(LAYER_STRIDE).map(layer_of).collect()
 }
 
 pub fn to_bytes(sensors: &Sensors, records: &[Record], mean: &MeanGeometry) -> Vec<u8> {

@@ -10,6 +10,7 @@ use cessy_core::{Cpu, HostInputs, RawEvents, Result, Stage, Table};
 use cessy_lane::Scalar;
 use cessy_sim::{
     Collision, EventRng, Particle, Readout, Trajectory, event_rng, gaussian, ionisation,
+    trajectories,
 };
 use glam::{DMat3, DVec3, Mat3, Vec3};
 use std::collections::BTreeMap;
@@ -53,13 +54,8 @@ impl Stage for ResponseStage {
             let rng = event_rng(self.seed, number, "pixel");
             let mut detector =
                 Detector { modules: &conditions.modules, rng, charges: Charges::new(), truth };
-            let collisions = Vec::from_iter(collisions.rows(event));
-            for (id, particle) in (0..).zip(particles.rows(event)) {
-                detector.follow(
-                    id,
-                    Trajectory::new(&collisions[particle.collision as usize], &particle),
-                );
-            }
+            trajectories(collisions, particles, event)
+                .for_each(|(id, start)| detector.follow(id, start));
             let Detector { charges, mut rng, .. } = detector;
             let pixels = charges.into_iter().filter_map(|(place, charge)| {
                 digitise(conditions, place, charge + NOISE * gaussian(&mut rng))

@@ -10,9 +10,8 @@ use crate::kernels::{Clustering, CountClusters, WriteClusters};
 use crate::physics::cluster::Cluster;
 use cessy_core::{
     Array, Cpu, Device, DeviceInputs, DeviceOutputs, Error, Gpu, GpuStage, HasTable, HostInputs,
-    Result, Stage, Table, product,
+    Processor, Result, Stage, Table, product,
 };
-use cessy_lane::THREADS;
 use passes::{Clusterizer, Destination};
 
 product! {
@@ -93,7 +92,6 @@ impl GpuStage for ClusterStage {
             Clustering { samples: channels.samples(conditions), cuts: conditions.constants.cuts };
         let (modules, mut faults) =
             (clustering.samples.modules(), gpu.zeros(channels.faults.len())?);
-        let blocks = modules.div_ceil(THREADS as usize);
         let (mut cluster_counts, mut amplitude_counts) = (gpu.array(modules)?, gpu.array(modules)?);
         let kernel = CountClusters {
             clustering,
@@ -102,7 +100,7 @@ impl GpuStage for ClusterStage {
             cluster_counts: cluster_counts.write(),
             amplitude_counts: amplitude_counts.write(),
         };
-        gpu.launch(PTX, blocks, kernel)?;
+        gpu.each(PTX, modules, kernel)?;
 
         let rows = gpu.scan(&cluster_counts, channels.events)?;
         let bytes = gpu.scan(&amplitude_counts, channels.events)?;
@@ -116,7 +114,7 @@ impl GpuStage for ClusterStage {
             clusters: columns.write(),
             amplitudes: amplitudes.write(),
         };
-        gpu.launch(PTX, blocks, kernel)?;
+        gpu.each(PTX, modules, kernel)?;
         let table = Table { event_starts: rows.event_starts, columns };
         Ok((Clusters { table, amplitudes }, RunFaults { faults }))
     }

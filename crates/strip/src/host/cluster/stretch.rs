@@ -191,5 +191,5 @@ fn decode(bytes: &[u8], encoding: Encoding, start: u32, samples: &mut [u8]) {
 /// The first item of each SIMD step over `len` items of a stretch.
 #[inline(always)]
 pub fn steps<L: Lanes>(len: usize) -> impl Iterator<Item = usize> {
-    (0..len.min(ROOM).div_ceil(L::WIDTH)).map(|step| step * L::WIDTH)
+    cessy_lane::steps::<L>(len.min(ROOM))
 }

@@ -6,7 +6,7 @@ use crate::physics::cabling::{APV_STRIPS, CHANNEL_STRIPS, FED_SLOTS, NO_ROW, ent
 use crate::{Strip, StripConditions};
 use cessy_core::{Cpu, HostInputs, RawEvent, RawEvents, Result, Stage, Table};
 use cessy_sim::{
-    Collision, EventRng, Particle, Readout, Trajectory, event_rng, gaussian, ionisation,
+    Collision, EventRng, Particle, Readout, event_rng, gaussian, ionisation, trajectories,
 };
 use rand::RngExt;
 use std::sync::Arc;
@@ -43,9 +43,7 @@ impl Stage for ResponseStage {
                 rng: event_rng(self.seed, number, "strip"),
                 signals: Vec::new(),
             };
-            let collisions = Vec::from_iter(collisions.rows(event));
-            for (id, particle) in (0..).zip(particles.rows(event)) {
-                let start = Trajectory::new(&collisions[particle.collision as usize], &particle);
+            for (id, start) in trajectories(collisions, particles, event) {
                 for crossing in LAYERS.iter().filter_map(|layer| layer.crossing(start)) {
                     truth.push(TrueHit {
                         particle: id,
@@ -55,7 +53,7 @@ impl Stage for ResponseStage {
                     tracker.deposit(crossing);
                 }
             }
-            tracker.add_background(BACKGROUND * collisions.len());
+            tracker.add_background(BACKGROUND * collisions.event_range(event).len());
             readout.push(tracker.read_out(number + 1, &self.format));
         })?;
         Ok((truth, Readout::new(readout)))

@@ -1,12 +1,14 @@
 //! The conditions, compiled into constants for each kind of cell.
 
-use super::file::{self, Contents, Electronics};
+pub(super) mod file;
+
 use crate::physics::cell::{
     CE_E, CE_H_SCINTILLATOR, CE_H_SILICON, Cell, Constants, KINDS, TYPE_VALUES,
 };
 use crate::physics::hit::TimeResolution;
 use cessy_core::{Array, Result, Setup, product};
 use cessy_lane::Record;
+use file::{Contents, Electronics};
 use std::sync::Arc;
 
 product! {

@@ -2,7 +2,7 @@
 
 use crate::physics::cell::{Cell, Constants};
 use crate::physics::hit::{self, RechitColumns, TimeResolution, UncalibratedHitColumns};
-use cessy_lane::{Block, In, Kernel, Lanes, Reading, Record, Scalar, Writing};
+use cessy_lane::{Atomics, In, Lanes, Pass, Reading, Record, Scalar, Writing};
 use core::borrow::Borrow;
 
 /// A step that treats each hit by itself.
@@ -23,16 +23,13 @@ pub struct EachHit<'a, S> {
     pub constants: In<'a, Record<16>>,
 }
 
-impl<S: Step> Kernel for EachHit<'_, S> {
+impl<S: Step> Pass for EachHit<'_, S> {
     const NAME: &'static str = S::NAME;
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let row = block.thread_in_grid();
-        if let Some(&det_id) = self.det_ids.get(row) {
-            let record = Scalar.record(&self.constants, Cell::of(det_id as i32).kind());
-            self.step.rows(Scalar, row, &Constants::from(record.borrow()));
-        }
+    fn item(&self, _: &impl Atomics, index: usize) {
+        let record = Scalar.record(&self.constants, Cell::of(self.det_ids[index] as i32).kind());
+        self.step.rows(Scalar, index, &Constants::from(record.borrow()));
     }
 }
 

@@ -8,10 +8,10 @@ use crate::physics::channel::Channel;
 use crate::physics::payload::Payload;
 use bytemuck::Zeroable;
 use cessy_core::{
-    Array, Coverage, Cpu, Device, DeviceInputs, Gpu, GpuStage, HostInputs, Memory, RawEvents,
-    Result, SimdLevel, Stage, product,
+    Array, Coverage, Cpu, Device, DeviceInputs, Gpu, GpuStage, HostInputs, Memory, Processor,
+    RawEvents, Result, SimdLevel, Stage, product,
 };
-use cessy_lane::{THREADS, cells, dispatch};
+use cessy_lane::{cells, dispatch};
 
 product! {
     /// The channels of a batch that are fit to decode.
@@ -31,21 +31,6 @@ impl<M: Memory> Channels<M> {
     pub(super) fn samples<'a>(&'a self, conditions: &'a StripConditions<M>) -> Samples<'a> {
         let (bytes, channels) = (self.bytes.read(), self.channels.read());
         Samples { events: self.events as u32, bytes, channels, tables: conditions.tables() }
-    }
-
-    fn finder<'a>(
-        &'a mut self,
-        payloads: &'a Array<Payload, M>,
-        conditions: &'a StripConditions<M>,
-    ) -> FindChannels<'a> {
-        FindChannels {
-            payloads: payloads.read(),
-            bytes: self.bytes.read(),
-            slot_rows: conditions.slot_rows.read(),
-            rows: conditions.connections.len() as u32,
-            channels: self.channels.write(),
-            faults: self.faults.write(),
-        }
     }
 }
 
@@ -105,47 +90,43 @@ impl StripConditions {
     }
 }
 
+fn find_channels<P: Processor>(
+    processor: &P,
+    (raw, conditions): (&RawEvents, &StripConditions<P::Memory>),
+) -> Result<Channels<P::Memory>> {
+    let (events, frames) = (raw.events().len(), Frames::check(raw, &conditions.constants));
+    let payloads = processor.copy(&frames.payloads())?;
+    let mut out = Channels {
+        events,
+        bytes: processor.filled(frames.bytes, |bytes| frames.copy_to(bytes, processor.simd()))?,
+        channels: processor.zeros(events * conditions.connections.len())?,
+        faults: processor.zeros(payloads.len() * FED_SLOTS)?,
+    };
+    let pass = FindChannels {
+        payloads: payloads.read(),
+        bytes: out.bytes.read(),
+        slot_rows: conditions.slot_rows.read(),
+        rows: conditions.connections.len() as u32,
+        channels: out.channels.write(),
+        faults: out.faults.write(),
+    };
+    processor.each(PTX, payloads.len(), pass)?;
+    Ok(out)
+}
+
 pub(super) struct ChannelStage;
 
 impl Stage for ChannelStage {
     type Inputs = (RawEvents, StripConditions);
     type Outputs = Channels;
 
-    fn run_cpu(&self, cpu: &Cpu, (raw, conditions): HostInputs<'_, Self>) -> Result<Channels> {
-        let (events, frames) = (raw.events().len(), Frames::check(raw, &conditions.constants));
-        let payloads = cpu.copy(&frames.payloads())?;
-        let mut out = Channels {
-            events,
-            bytes: cpu.array(frames.bytes)?,
-            channels: cpu.zeros(events * conditions.connections.len())?,
-            faults: cpu.zeros(payloads.len() * FED_SLOTS)?,
-        };
-        frames.copy_to(&mut out.bytes, cpu.simd());
-        let finder = out.finder(&payloads, conditions);
-        (0..payloads.len()).for_each(|index| finder.payload(index));
-        Ok(out)
+    fn run_cpu(&self, cpu: &Cpu, inputs: HostInputs<'_, Self>) -> Result<Channels> {
+        find_channels(cpu, inputs)
     }
 }
 
 impl GpuStage for ChannelStage {
-    fn run_gpu(
-        &self,
-        gpu: &Gpu,
-        (raw, conditions): DeviceInputs<'_, Self>,
-    ) -> Result<Channels<Device>> {
-        let (events, frames) = (raw.events().len(), Frames::check(raw, &conditions.constants));
-        let payloads = gpu.upload(&frames.payloads())?;
-        let mut out = Channels {
-            events,
-            bytes: gpu.upload_with(frames.bytes, |staging| frames.copy_to(staging, gpu.simd()))?,
-            channels: gpu.zeros(events * conditions.connections.len())?,
-            faults: gpu.zeros(payloads.len() * FED_SLOTS)?,
-        };
-        gpu.launch(
-            PTX,
-            payloads.len().div_ceil(THREADS as usize),
-            out.finder(&payloads, conditions),
-        )?;
-        Ok(out)
+    fn run_gpu(&self, gpu: &Gpu, inputs: DeviceInputs<'_, Self>) -> Result<Channels<Device>> {
+        find_channels(gpu, inputs)
     }
 }

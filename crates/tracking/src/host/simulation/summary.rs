@@ -1,17 +1,18 @@
 //! Tracks and vertices against the simulation's truth.
 
-use super::{Tracking, TrackingParameters};
+use crate::TrackingParameters;
 use crate::physics::track::Track;
 use crate::physics::vertex::Vertex;
-use cessy_core::{Graph, Output, Parameters, Request, Result, System, Table};
+use cessy_core::Output;
+use cessy_pixel::Hits;
 use cessy_pixel::physics::hit::Hit;
-use cessy_pixel::physics::topology::LAYER_STARTS;
+use cessy_pixel::physics::topology::layer_of;
 use cessy_pixel::simulation::TrueHit;
-use cessy_pixel::{Hits, Pixel};
-use cessy_sim::{Collision, Particle, Simulated, central_68};
+use cessy_sim::{Collision, Particle, central_68};
 use std::collections::HashSet;
 use std::fmt;
 
+const REQUESTED: &str = "it was requested";
 /// A hit belongs to a particle that crossed its module this close, in cm.
 const MATCH_DISTANCE: f32 = 0.05;
 /// A particle should be found if it has this pt and hits in this many layers.
@@ -57,19 +58,16 @@ impl Accuracy {
     }
 
     fn add(&mut self, simulated: &Output, reconstructed: &Output, event: usize) {
-        fn rows<R: cessy_lane::Row>(output: &Output, event: usize) -> Vec<R> {
-            output.product::<Table<R>>().expect("it was requested").rows(event).collect()
-        }
-        let (particles, collisions) =
-            (rows::<Particle>(simulated, event), rows::<Collision>(simulated, event));
-        let hits = Vec::from_iter(
-            reconstructed.product::<Hits>().expect("it was requested").table.rows(event),
+        let (particles, collisions) = (
+            simulated.rows::<Particle>(event).expect(REQUESTED),
+            simulated.rows::<Collision>(event).expect(REQUESTED),
         );
-        let mut crossings = rows::<TrueHit>(simulated, event);
+        let hits =
+            Vec::from_iter(reconstructed.product::<Hits>().expect(REQUESTED).table.rows(event));
+        let mut crossings = simulated.rows::<TrueHit>(event).expect(REQUESTED);
         let mut findable = HashSet::new();
         for path in crossings.chunk_by(|a, b| a.particle == b.particle) {
-            let layer =
-                |hit: &TrueHit| LAYER_STARTS.partition_point(|&start| start <= hit.module.into());
+            let layer = |hit: &TrueHit| layer_of(hit.module.into());
             let (layers, particle) = (
                 path.chunk_by(|a, b| layer(a) == layer(b)).count(),
                 particles[path[0].particle as usize],
@@ -93,9 +91,9 @@ impl Accuracy {
             };
             on_module.filter(is_near).map(|crossing| crossing.particle)
         };
-        let vertices = rows::<Vertex>(reconstructed, event);
+        let vertices = reconstructed.rows::<Vertex>(event).expect(REQUESTED);
         let mut sources = vec![Vec::new(); vertices.len()];
-        for track in rows::<Track>(reconstructed, event) {
+        for track in reconstructed.rows::<Track>(event).expect(REQUESTED) {
             let votes = track.hits().flat_map(|hit| particles_of(hits[hit as usize])).collect();
             let Some((id, _)) = most_frequent(votes)
                 .filter(|&(_, count)| 4 * count >= 3 * usize::from(track.n_hits))
@@ -133,35 +131,5 @@ impl fmt::Display for Accuracy {
             f,
             "efficiency {efficiency:.1}% above {FINDABLE_PT} GeV, fake rate {fakes:.1}%, vertex resolution {resolution:.0} um in z"
         )
-    }
-}
-
-/// It simulates nothing of its own, and comes with the pixels.
-impl Simulated for Tracking {
-    fn simulated_as(&self) -> &'static str {
-        Pixel.name()
-    }
-
-    fn ideal_conditions(&self) -> Vec<(&'static str, Vec<u8>)> {
-        Vec::new()
-    }
-
-    fn register_simulation(
-        &self,
-        _: &mut Graph,
-        request: Request,
-        _: u64,
-        parameters: &Parameters,
-    ) -> Result<Request> {
-        parameters.check_none(self.name())?;
-        Ok(request.product::<Table<Particle>>().product::<Table<Collision>>())
-    }
-
-    fn request_for_summary(&self, request: Request) -> Request {
-        request.product::<Hits>().product::<Table<Track>>().product::<Table<Vertex>>()
-    }
-
-    fn summarise(&self, simulated: &Output, reconstructed: &Output) -> String {
-        Accuracy::new(simulated, reconstructed).to_string()
     }
 }

@@ -1,97 +1,18 @@
-//! Points to triplets, which is most of the work. Each processor has its own way.
+//! On the CPU: list and match the doublets of one point at a time.
 
-use super::limits::Limit;
-use super::processor::{Offsets, Processor};
+use super::{FindTriplets, Found};
+use crate::host::limits::Limit;
+use crate::host::offsets::Offsets;
 use crate::kernels::points::{Search, Side};
-use crate::kernels::triplets::{ListDoublets, MatchDoublets};
 use crate::physics::triplet::{Triplet, TripletCuts, is_straight};
-use cessy_core::{Array, Cpu, Device, Gpu, Host, RawEvents, Result};
-use cessy_lane::{In, Lane, Lanes, cells, dispatch};
+use cessy_core::{Array, Cpu, Host, RawEvents, Result};
+use cessy_lane::{Lane, Lanes, cells, dispatch};
 
 /// After trying this many pairs of doublets in an event, the CPU counts the remaining doublets before
 /// it goes on, so that it refuses an event quickly.
 const SUSPECT_PAIRS: usize = 1 << 28;
 /// Room for a register's spare lanes at the end of a list.
 const SPARE: usize = 16;
-
-/// The triplets of a batch.
-pub(super) struct Found<M> {
-    pub triplets: Array<Triplet, M>,
-    /// By middle point.
-    pub offsets: Offsets<M>,
-    /// How many doublets each event has.
-    pub doublets: Vec<u32>,
-}
-
-pub(super) trait FindTriplets: Processor {
-    fn find_triplets(
-        &self,
-        raw: &RawEvents,
-        search: Search,
-        cuts: TripletCuts,
-        hit_starts: &Array<u32, Self::Memory>,
-    ) -> Result<Found<Self::Memory>>;
-}
-
-impl FindTriplets for Gpu {
-    fn find_triplets(
-        &self,
-        raw: &RawEvents,
-        search: Search,
-        cuts: TripletCuts,
-        hit_starts: &Array<u32, Device>,
-    ) -> Result<Found<Device>> {
-        let points = search.points.x.len();
-        let mut counts = [self.array(points)?, self.array(points)?];
-        let list = |counts: &mut [Array<u32, Device>; 2],
-                    sides: Option<&[Offsets<Device>; 2]>,
-                    [inwards, outwards]: [usize; 2]| {
-            let mut lists = [self.array(inwards)?, self.array(outwards)?];
-            let starts = sides
-                .map_or([In::EMPTY; 2], |sides| sides.each_ref().map(|side| side.starts.read()));
-            let (counts, doublets) =
-                (counts.each_mut().map(Array::write), lists.each_mut().map(Array::write));
-            self.each(points, ListDoublets { search, counts, starts, doublets }).map(|()| lists)
-        };
-        list(&mut counts, None, [0; 2])?;
-        let sides = [self.offsets(&counts[0], hit_starts)?, self.offsets(&counts[1], hit_starts)?];
-        let [inwards, outwards] =
-            [self.sizes(&sides[0].event_starts)?, self.sizes(&sides[1].event_starts)?];
-        let doublets =
-            Vec::from_iter(inwards.iter().zip(&outwards).map(|(a, b)| a.saturating_add(*b)));
-        let (total, outwards) =
-            (Limit::DOUBLETS.total(raw, &doublets)?, Limit::DOUBLETS.total(raw, &outwards)?);
-        let doublet_starts = sides.each_ref().map(|side| side.starts.read());
-        let lists = list(&mut counts, Some(&sides), [total - outwards, outwards])?;
-
-        let (mut matches, mut counts) = (self.array(outwards)?, self.zeros(points)?);
-        let mut pair_up = |counts: &mut Array<u32, Device>,
-                           starts: Option<&Array<u32, Device>>,
-                           rows|
-         -> Result<_> {
-            let mut triplets = self.array(rows)?;
-            let pass = MatchDoublets {
-                search,
-                cuts,
-                doublet_starts,
-                doublets: lists.each_ref().map(Array::read),
-                matches: matches.write(),
-                counts: counts.write(),
-                starts: starts.map_or(In::EMPTY, Array::read),
-                triplets: triplets.write(),
-            };
-            self.each(outwards, pass).map(|()| triplets)
-        };
-        pair_up(&mut counts, None, 0)?;
-        let offsets = self.offsets(&counts, hit_starts)?;
-        let rows = Limit::TRIPLETS.total(raw, &self.sizes(&offsets.event_starts)?)?;
-        Ok(Found {
-            triplets: pair_up(&mut counts, Some(&offsets.starts), rows)?,
-            offsets,
-            doublets,
-        })
-    }
-}
 
 /// The doublets of one point at a time, which stay in the nearest cache.
 #[derive(Default)]
