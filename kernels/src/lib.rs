@@ -50,7 +50,7 @@ entry_points! {
     strip_count_clusters: Each<CountClusters>,
     strip_write_clusters: Each<WriteClusters>,
     strip_list_digis: Each<ListDigis>,
-    strip_list_errors: ListErrors,
+    strip_list_errors: Each<ListErrors>,
 }
 
 entry_points! {

@@ -55,7 +55,8 @@ impl Gpu {
         Ok(starts.map(|starts| starts[starts.len() - 1] as usize))
     }
 
-    /// A table whose `items`, equally many per event, give unknown numbers of rows. `launch` runs twice.
+    /// A table whose `items`, equally many per event, give unknown numbers of rows. `launch` runs twice,
+    /// unless there are none.
     pub fn count_then_write<R: Row>(
         &self,
         events: usize,
@@ -70,11 +71,13 @@ impl Gpu {
         })?;
         let scan = self.scan(&counts, events)?;
         let mut columns = self.columns(self.totals([&scan])?[0])?;
-        launch(Listing {
-            counts: counts.write(),
-            starts: scan.starts.read(),
-            rows: columns.write(),
-        })?;
+        if !columns.is_empty() {
+            launch(Listing {
+                counts: counts.write(),
+                starts: scan.starts.read(),
+                rows: columns.write(),
+            })?;
+        }
         Ok(Table { event_starts: scan.event_starts, columns })
     }
 }

@@ -89,9 +89,9 @@ impl GpuStage for ErrorStage {
         (channels, runs, conditions): DeviceInputs<'_, Self>,
     ) -> Result<DeviceOutputs<Self>> {
         let (feds, faults) = (conditions.feds.read(), [channels.faults.read(), runs.faults.read()]);
-        let blocks = channels.faults.len() / FED_SLOTS;
-        gpu.count_then_write(channels.events, blocks, |errors| {
-            gpu.launch(PTX, blocks, ListErrors { feds, faults, errors })
+        let items = channels.faults.len() / FED_SLOTS;
+        gpu.count_then_write(channels.events, items, |errors| {
+            gpu.each(PTX, items, ListErrors { feds, faults, errors })
         })
     }
 }

@@ -4,7 +4,7 @@ use super::Samples;
 use crate::physics::cabling::FED_SLOTS;
 use crate::physics::channel::Digi;
 use crate::physics::fault::DataError;
-use cessy_lane::{Atomics, Block, In, Kernel, Listing, Pass, compact};
+use cessy_lane::{Atomics, In, Listing, Pass};
 
 /// Lists the digis. A thread per event and module.
 #[repr(C)]
@@ -25,7 +25,7 @@ impl Pass for ListDigis<'_, '_> {
     }
 }
 
-/// Lists the faults. A block per event and FED.
+/// Lists the faults. A thread per event and FED.
 #[repr(C)]
 #[expect(missing_docs)]
 pub struct ListErrors<'a, 'b> {
@@ -35,23 +35,20 @@ pub struct ListErrors<'a, 'b> {
     pub errors: Listing<'b, DataError>,
 }
 
-impl Kernel for ListErrors<'_, '_> {
+impl Pass for ListErrors<'_, '_> {
     const NAME: &'static str = "strip_list_errors";
 
     #[inline(always)]
-    fn run(&self, block: &impl Block) {
-        let (index, event_slots) = (block.index() as usize, (self.feds.len() * FED_SLOTS) as u32);
-        let slots = block.index() * FED_SLOTS as u32..(block.index() + 1) * FED_SLOTS as u32;
-        let error = |i: u32| {
-            let code = self.faults[0][i as usize] | self.faults[1][i as usize];
-            DataError::of_slot(&self.feds, (i % event_slots) as usize, code)
-        };
-        if let Some(&start) = self.errors.starts.get(index) {
-            return compact(block, slots, error, &self.errors.rows, start);
+    fn item(&self, _: &impl Atomics, index: usize) {
+        let mut count = 0;
+        let first_slot = index % self.feds.len() * FED_SLOTS;
+        let early = &self.faults[0][index * FED_SLOTS..][..FED_SLOTS];
+        let late = &self.faults[1][index * FED_SLOTS..][..FED_SLOTS];
+        for (slot, (early, late)) in (first_slot..).zip(early.iter().zip(late)) {
+            if let Some(error) = DataError::of_slot(&self.feds, slot, early | late) {
+                self.errors.push(index, &mut count, error);
+            }
         }
-        let count = block.sum(block.share(slots).filter_map(error).count() as u32);
-        if block.thread() == 0 {
-            self.errors.counts[index].set(count);
-        }
+        self.errors.counts[index].set(count);
     }
 }
