@@ -88,7 +88,7 @@ fn fit_and_time_agree_with_their_definitions() {
         let agrees = is_near(ours[5], expected[5], 0.02 + 1e-4 * expected[5])
             && (0..10).all(|b| is_near(ours[b], expected[b], 0.2 + 1e-3 * total))
             && is_near(hit.chi2, chi2, 0.01 + 1e-3 * chi2)
-            && is_near(hit.amplitude_error, error, 0.1 * error)
+            && is_near(hit.amplitude_error, error, 0.05 * error)
             && is_near(hit.jitter, if is_saturated { 0.0 } else { jitter }, 1e-3)
             // A mantissa of 32 spills into the exponent.
             && (is_saturated || hit.aux & 31 == 0 || is_near(coded, time_error, 0.04 * time_error));

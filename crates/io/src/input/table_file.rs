@@ -49,10 +49,12 @@ impl TableFile {
         for rows in batches {
             let numbers = event_numbers(&rows.reading(path)?, path)?;
             let numbers = numbers.values();
-            let Some((&lowest, &highest)) = numbers.iter().min().zip(numbers.iter().max()) else {
-                continue;
-            };
-            file.is_sorted &= u64::from(lowest) + 1 >= file.events && numbers.is_sorted();
+            let Some(&first) = numbers.first() else { continue };
+            // Without a branch, these take a few numbers at a time.
+            let (lowest, highest) =
+                numbers.iter().fold((first, first), |(low, high), &n| (low.min(n), high.max(n)));
+            let is_sorted = numbers.array_windows().fold(true, |so_far, [a, b]| so_far & (a <= b));
+            file.is_sorted &= u64::from(first) + 1 >= file.events && is_sorted;
             file.first_event = Some(file.first_event.map_or(lowest, |first| first.min(lowest)));
             file.events = file.events.max(u64::from(highest) + 1);
             file.rows += numbers.len() as u64;
