@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, get_args
 
 from . import _options
 from ._data_set import DataSet, Plan
@@ -18,6 +17,8 @@ from ._options import Options, PathName, listed
 
 if TYPE_CHECKING:
     from distributed import Client
+
+Compression: TypeAlias = Literal["none", "snappy", "zstd"]
 
 _MOST_EVENTS_PER_TASK = 2000
 _TASKS_PER_THREAD = 4
@@ -41,7 +42,7 @@ def submit(
     output: PathName,
     *,
     events_per_task: int | None = None,
-    compression: Literal["none", "snappy", "zstd"] = "none",
+    compression: Compression = "none",
     overwrite: bool = False,
     **options: Unpack[Options],
 ) -> Submission:
@@ -68,6 +69,9 @@ def submit(
             )
     if events_per_task is not None and events_per_task < 1:
         raise Error("events_per_task must be at least 1")
+    if compression not in get_args(Compression):
+        known = ", ".join(get_args(Compression))
+        raise Error(f"unknown compression `{compression}`; expected one of: {known}")
     given = listed(inputs)
     if not all(isinstance(path, str | os.PathLike) for path in given):
         raise TypeError("the inputs of `submit` are paths, which the workers must see")
@@ -84,7 +88,8 @@ def submit(
     for number in data_set.missing_parts():
         part, target = plan["parts"][number], data_set.staging(number)
         chosen: Options = {**options, "tables": job["tables"], **part["range"]}
-        tasks.append(client.submit(_make, part["input"], target, chosen, compression, pure=False))
+        arguments = part["input"], target, chosen, compression, plan["faults"]
+        tasks.append(client.submit(_make, *arguments, pure=False))
     try:
         client.gather(tasks)
     finally:
@@ -132,10 +137,8 @@ def _count(path: str) -> tuple[int, list[str]]:
     return _options.job(path, {}).count_events()
 
 
-def _make(path: str, folder: Path, options: Options, compression: str) -> None:
-    # The plan has the faults already, and the part's files are marked.
-    with contextlib.suppress(IncompleteError):
-        _options.job(path, options).write(folder, compression)
+def _make(path: str, folder: Path, options: Options, compression: str, faults: list[str]) -> None:
+    _options.job(path, options).write(folder, compression, faults)
 
 
 def _new_plan(
@@ -152,9 +155,11 @@ def _new_plan(
         last, position = min(end, first + events), first + job["first_event"]
         reaches_end = start <= first + events and (most is None or first + events < start + most)
         for at in range(max(start, first), last, size):
-            # An input's last part reads on, so that it notices if the file is cut off.
-            length = None if reaches_end and at + size >= last else min(size, last - at)
-            chosen = {"first_event": position, "skip": at - first, "max_events": length}
+            chosen = {
+                "first_event": position,
+                "skip": at - first,
+                "max_events": min(size, last - at),
+            }
             parts.append({"input": path, "range": chosen})
         first += events
         faults += own_faults if reaches_end else []

@@ -32,20 +32,23 @@ class DataSet:
         self._continues = finished is not None and not overwrite
         own = finished["job"]["tables"] if finished else []
         self._replaced = [] if self._continues else own
-        self._check_nothing_is_lost(own, job)
+        self._check_nothing_is_lost(own, job, is_started=started is not None)
 
         known = finished if self._continues else started
         self.plan = known if known and not _changes(known, job) else new_plan()
         if self.plan != started:
             if started:
-                shutil.rmtree(self._parts)
+                self._clear_parts()
             _write_plan(self._parts, self.plan)
 
-    def _check_nothing_is_lost(self, own: list[str], job: dict[str, Any]) -> None:
-        for table in self._tables:
-            if table not in own and (path := self._path(table)).exists():
-                cause = f"{path} already exists, and is not from `submit`"
-                raise Error(f"{cause}; choose another folder")
+    def _check_nothing_is_lost(self, own: list[str], job: dict[str, Any], is_started: bool) -> None:
+        others = [self._path(table) for table in self._tables if table not in own]
+        others += [] if is_started else [*self._parts.glob("[!.]*")]
+        for path in filter(Path.exists, others):
+            raise Error(f"{path} already exists, and is not from `submit`; choose another folder")
+        for path in map(self._path, self._replaced):
+            if path.is_symlink() or path.is_file():
+                raise Error(f"{path} is no longer a folder of parts; choose another folder")
         removed = [path.resolve() for path in [*map(self._path, self._replaced), self._parts]]
         for file, *_ in job["input files"]:
             if any(Path(file).resolve().is_relative_to(path) for path in removed):
@@ -83,6 +86,12 @@ class DataSet:
                 staged, final = self._places(table, part)
                 if staged.exists() and not _is_whole(final):
                     staged.replace(final)
+        self._clear_parts()
+
+    def _clear_parts(self) -> None:
+        """The plan goes last, since it shows that the others are ours."""
+        for folder in filter(Path.is_dir, self._parts.iterdir()):
+            shutil.rmtree(folder, ignore_errors=True)
         shutil.rmtree(self._parts, ignore_errors=True)
 
     def damaged_events(self) -> int:

@@ -62,6 +62,9 @@ def _plain(rows: Any, path: Path) -> Any:
             column = column.cast(pyarrow.binary())
         elif pyarrow.types.is_large_list(kind):
             column = column.cast(pyarrow.list_(kind.value_type))
+        is_list = pyarrow.types.is_list(column.type) or pyarrow.types.is_binary(column.type)
+        if not (is_list or pyarrow.types.is_primitive(kind)):
+            continue
         if column.null_count:
             raise Error(f"{path}: column `{name}` has missing values")
         fields.append(pyarrow.field(name, column.type, nullable=False))

@@ -152,13 +152,19 @@ impl Job {
         Ok(Batches(Mutex::new(Some(receiver))))
     }
 
-    fn write(&self, py: Python, folder: PathBuf, compression: &str) -> PyResult<()> {
+    fn write(
+        &self,
+        py: Python,
+        folder: PathBuf,
+        compression: &str,
+        gaps: Vec<String>,
+    ) -> PyResult<()> {
         let names = Compression::ALL.map(Compression::name);
         let unknown = || raise(cessy::framework::Error::unknown("compression", compression, names));
         let mut to = Destination::new(folder);
         to.compression =
             Compression::ALL.into_iter().find(|c| c.name() == compression).ok_or_else(unknown)?;
-        to.overwrite = true;
+        (to.overwrite, to.gaps) = (true, gaps);
         let job = self.prepared(py)?;
         self.wait_for(py, || job.write(&to, |_| {}).map(drop))
     }

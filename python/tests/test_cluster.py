@@ -51,7 +51,11 @@ def test_a_rerun_makes_only_the_missing_parts(client, data, command, tmp_path):
     parts[0].write_bytes(b"")
     assert submit().computed_parts == 1
     with pytest.raises(cessy.Error, match="unknown compression"):
-        submit(compression="gzip", overwrite=True)
+        submit(compression="gzip")
+    (tmp_path / "late/run=7").mkdir(parents=True)
+    (tmp_path / "late/run=7/hgcal.toml").write_text("broken")
+    with pytest.raises(cessy.Error, match="hgcal.toml"):
+        submit(conditions=[data, tmp_path / "late"], tables="hgcal_rechits", overwrite=True)
     assert [part.stat().st_mtime_ns for part in parts[1:]] == times[1:]
     command("run", data, data, "--output", tmp_path / "single", "--skip", 3, "--max-events", 8)
     command("compare", tmp_path / "out", tmp_path / "single")
@@ -63,6 +67,14 @@ def test_a_rerun_makes_only_the_missing_parts(client, data, command, tmp_path):
     assert names == ["_job.json", "events.parquet", "pixel_errors.parquet"]
     with pytest.raises(cessy.Error, match="is not from `submit`"):
         cessy.submit(client, data, tmp_path / "single", overwrite=True)
+
+
+def test_a_file_without_a_whole_event_marks_the_data_set(client, data, command, tmp_path):
+    (tmp_path / "cut.raw").write_bytes((data / "simulated.raw").read_bytes()[:100])
+    inputs = [data / "simulated.raw", tmp_path / "cut.raw"]
+    with pytest.raises(cessy.IncompleteError, match="cut.raw: event 0"):
+        cessy.submit(client, inputs, tmp_path / "out", conditions=data, tables=TABLES)
+    assert "6 rows, incomplete" in command("inspect", tmp_path / "out")
 
 
 def test_wrong_conditions_are_noticed_in_small_tasks(client, data, tmp_path):

@@ -2,7 +2,7 @@
 
 use crate::{Error, Job, Parameters, RawEvent, Result};
 use cessy_core::{ConditionsSource, Graph, System};
-use cessy_io::{Input, is_own_table};
+use cessy_io::{INCOMPLETE_KEY, Input, is_own_table, read_table};
 use std::path::{Path, PathBuf};
 
 type Systems = Vec<&'static dyn System>;
@@ -45,7 +45,13 @@ impl Inputs {
     }
 
     pub fn first_event(&self) -> u32 {
-        self.inputs.first().map_or(0, Input::first_event)
+        self.inputs.iter().find(|input| !input.is_empty()).map_or(0, Input::first_event)
+    }
+
+    /// Why the jobs that wrote them lack events.
+    pub fn gaps(&self) -> Vec<String> {
+        let reason = |path| read_table(path).ok()?.schema().metadata().get(INCOMPLETE_KEY).cloned();
+        self.inputs.iter().filter_map(Input::events_file).filter_map(reason).collect()
     }
 
     pub fn bytes(&self) -> Result<u64> {

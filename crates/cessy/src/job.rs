@@ -106,7 +106,7 @@ impl Job {
         let (backend, why_not_gpu) = self.choose_backend(&graph, &request, &inputs)?;
         let names = self.systems.iter().flat_map(|system| system.conditions_files());
         let (names, layers) = (Vec::from_iter(names.copied()), conditions.layers()?);
-        layers.check_run_folders(&names)?;
+        layers.check_run_folders(&names, &self.inputs)?;
         let conditions_files = layers.fingerprint(&names);
         let make = || {
             Ok(Pipeline::new(&graph, request.clone(), conditions, backend.clone(), self.threads)?)

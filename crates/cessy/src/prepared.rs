@@ -23,13 +23,15 @@ pub struct Destination {
     pub compression: Compression,
     /// Whether to replace tables that are already there.
     pub overwrite: bool,
+    /// Reasons, besides the job's own, for which the files are to say that they lack events.
+    pub gaps: Vec<String>,
 }
 
 impl Destination {
     /// Parquet files in `folder`, which must not hold any yet.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         let (format, compression) = Default::default();
-        Self { folder: folder.into(), format, compression, overwrite: false }
+        Self { folder: folder.into(), format, compression, overwrite: false, gaps: Vec::new() }
     }
 }
 
@@ -178,7 +180,9 @@ impl PreparedJob {
             }
             other => other.map(|()| None)?,
         };
-        writer.close(ending.as_ref().map(Error::to_string))?;
+        let mut gaps = [to.gaps.clone(), self.inputs.gaps()].concat();
+        gaps.extend(ending.as_ref().map(Error::to_string));
+        writer.close((!gaps.is_empty()).then(|| gaps.join("\n")))?;
         match ending {
             None => folder.commit().map(|()| totals),
             Some(Error::Interrupted { .. }) => {

@@ -66,8 +66,10 @@ pub(crate) fn read_columns(
     }
     let parts = parts(path)?;
     // The parts that Python's `submit` writes say how many they are.
-    let promised =
-        |part: &PathBuf| part.file_stem()?.to_str()?.rsplit_once("-of-")?.1.parse::<usize>().ok();
+    let promised = |part: &PathBuf| {
+        let (_, count) = part.file_stem()?.to_str()?.strip_prefix("part-")?.split_once("-of-")?;
+        count.parse::<usize>().ok()
+    };
     if let Some(count) = parts.iter().filter_map(promised).find(|&count| count > parts.len()) {
         return Err(format!("it has only {} of its {count} parts", parts.len())).reading(path);
     }

@@ -16,7 +16,7 @@ fn offsets(file: &[u8]) -> Vec<usize> {
 
 #[test]
 fn a_damaged_event_is_marked_and_the_others_are_reconstructed() {
-    let shell = Shell::simulating("--systems pixel,ecal --format frd");
+    let shell = Shell::simulating("--systems pixel,ecal,hgcal --format frd");
     shell.ok("run data -o clean");
     let mut file = fs::read(shell.path(FRD)).unwrap();
     let at = offsets(&file)[2] + 100;
@@ -25,14 +25,20 @@ fn a_damaged_event_is_marked_and_the_others_are_reconstructed() {
     assert!(shell.ok("run data -o out").contains("1 damaged events"));
     assert_eq!(shell.numbers("out/events.parquet", "fault"), [0, 0, 1, 0, 0]);
     assert_eq!(shell.numbers("out/events.parquet", "event_number"), [1, 2, 3, 4, 5]);
-    for table in ["pixel_rechits", "ecal_rechits"] {
+    for table in ["pixel_rechits", "ecal_rechits", "hgcal_rechits"] {
         let mut expected = shell.numbers(&format!("clean/{table}.parquet"), "event");
         expected.retain(|&event| event != 2);
         assert_eq!(shell.numbers(&format!("out/{table}.parquet"), "event"), expected);
     }
     assert!(shell.ok("inspect data").contains("wrong checksum: 1 events, the first at position 2"));
-    shell.ok("run data -o digis --tables ecal_digis");
+    shell.ok("run data -o digis --tables ecal_digis,hgcal_uncalibrated_hits");
     assert!(shell.ok("run digis --conditions data -o later").contains("1 damaged events"));
+
+    let file = fs::read(shell.path(FRD)).unwrap();
+    fs::write(shell.path("cut"), &file[..file.len() - 1]).unwrap();
+    shell.refuses("run cut --conditions data -o first --tables ecal_digis", "truncated");
+    shell.ok("run first --conditions data -o second");
+    assert!(shell.ok("inspect second").contains("4 rows, incomplete"));
 }
 
 #[test]

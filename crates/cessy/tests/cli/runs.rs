@@ -66,7 +66,8 @@ fn the_outputs_of_shards_are_input_with_their_own_events() {
     shell.ok("run shard0 shard1 --conditions data -o both");
     shell.ok("compare both whole --tables ecal_rechits");
     assert_eq!(shell.numbers("both/events.parquet", "run"), [1; 5]);
-    shell.ok("run shard1 --conditions data -o second");
+    shell.ok("run data -o empty --max-events 0 --tables ecal_digis");
+    shell.ok("run empty shard1 --conditions data -o second");
     assert_eq!(shell.numbers("second/events.parquet", "event"), [2, 3, 4]);
 }
 

@@ -52,6 +52,11 @@ impl ConditionsSource {
     }
 }
 
+fn is_within(path: &Path, folder: &Path) -> bool {
+    path.canonicalize()
+        .is_ok_and(|path| folder.canonicalize().is_ok_and(|folder| path.starts_with(folder)))
+}
+
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths =
         folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -99,9 +104,13 @@ impl Layers {
         }
     }
 
-    /// Fails on a run folder that seems meant to override one of the files `names` and would not.
-    pub fn check_run_folders(&self, names: &[&str]) -> Result<()> {
-        let overrides = |folder: &Path| names.iter().any(|name| folder.join(name).exists());
+    /// Fails on a run folder that seems meant to override one of the files `names` and would not. A folder
+    /// with some of the job's `inputs` is none.
+    pub fn check_run_folders(&self, names: &[&str], inputs: &[PathBuf]) -> Result<()> {
+        let is_read = |path: &Path| {
+            let real = path.canonicalize().ok();
+            self.folders.iter().any(|(_, folder)| folder.canonicalize().ok() == real)
+        };
         let is_chosen = matches!(self.source, ConditionsSource::Folders(_));
         for (run, folder) in self.folders.iter().filter(|(run, _)| run.is_some() || is_chosen) {
             for path in entries(folder)? {
@@ -113,12 +122,19 @@ impl Layers {
                 let is_like_run = lower_case.strip_prefix("run").is_some_and(|rest| {
                     rest.trim_start_matches(['_', '-', ' ']).parse::<u32>().is_ok()
                 });
+                let held =
+                    || names.iter().filter(|name| path.join(name).exists() && !is_read(&path));
                 let cause = match other_case {
                     Some(known) => format!("it is not read; its name must be {known}"),
-                    None if run.is_some() && overrides(&path) => {
+                    None if run.is_some() && held().any(|name| !folder.join(name).exists()) => {
                         "it is not read; its files must lie directly in the run folder".into()
                     }
-                    None if is_like_run && overrides(&path) => RUN_FOLDER_NAME.into(),
+                    None if is_like_run
+                        && held().next().is_some()
+                        && !inputs.iter().any(|input| is_within(input, &path)) =>
+                    {
+                        RUN_FOLDER_NAME.into()
+                    }
                     None => continue,
                 };
                 return Err(Error::BadConditions { path, cause });

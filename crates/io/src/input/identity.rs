@@ -39,7 +39,7 @@ pub(super) fn apply(row: &RecordBatch, event: &mut RawEvent) -> Result<(), Strin
     // An event that an earlier step lost must not pass as an empty one.
     let code = value(fault)?;
     if let Some(&fault) = EventFault::ALL.iter().find(|&&fault| code == Some(fault as u64))
-        && event.bytes() == 0
+        && event.fragments().len() == 0
     {
         *event = RawEvent::damaged(fault);
     }

@@ -170,6 +170,11 @@ impl Input {
         firsts.min().filter(|_| is_listed).unwrap_or(0)
     }
 
+    /// Whether it is only tables without a row.
+    pub fn is_empty(&self) -> bool {
+        self.raw.is_empty() && self.table_files().all(|file| file.rows == 0)
+    }
+
     /// The folder that its files are in, unless it is in memory.
     pub fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()

@@ -55,7 +55,8 @@ impl InputReader {
             event.set_origin(origin(&self.input.path));
         }
         for (table, cursor) in &mut self.tables {
-            if let Some(rows) = cursor.take(number)? {
+            // A damaged event is left out whole.
+            if let Some(rows) = cursor.take(number)?.filter(|_| event.fault().is_none()) {
                 let rows = table.event_rows(&rows, origin(&cursor.path));
                 event.insert_rows(rows.map_err(|cause| origin(&cursor.path).error(cause))?)?;
             }
