@@ -49,7 +49,7 @@ fn most_frequent(mut values: Vec<u32>) -> Option<(u32, usize)> {
 }
 
 impl Accuracy {
-    /// For outputs with the products that [`Tracking`] requests as a [`Simulated`] system.
+    /// For outputs with the products that [`Tracking`](crate::Tracking) requests for its summary.
     pub fn new(simulated: &Output, reconstructed: &Output) -> Self {
         let mut accuracy = Self::default();
         (0..simulated.events().len())
