@@ -1,6 +1,6 @@
 //! All inputs of a job, and what they allow it to make.
 
-use crate::{Error, Job, Parameters, RawEvent, Result};
+use crate::{Error, Job, Parameters, Result};
 use cessy_core::{ConditionsSource, Graph, System};
 use cessy_io::{INCOMPLETE_KEY, Input, is_own_table, read_table};
 use std::path::{Path, PathBuf};
@@ -165,7 +165,6 @@ impl Inputs {
         for file in files {
             // The job itself reports a file that breaks off.
             for event in file.open()?.map_while(Result::ok) {
-                let event: &RawEvent = &event;
                 senders.extend(silent.extract_if(.., |system| event.has_fragments(&system.feds())));
                 if !silent.iter().any(is_awaited) {
                     return Ok(senders);

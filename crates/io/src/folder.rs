@@ -81,6 +81,11 @@ impl OutputFolder {
     }
 }
 
+/// The paths of all that `folder` holds, in no order.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    folder.read_dir().reading(folder)?.map(|entry| Ok(entry.reading(folder)?.path())).collect()
+}
+
 fn check_existing(folder: &Path, names: &[String], overwrite: bool) -> Result<()> {
     for path in names.iter().map(|name| folder.join(name)) {
         match path.symlink_metadata() {

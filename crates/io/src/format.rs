@@ -1,6 +1,7 @@
 //! The file formats of tables, and reading them.
 
 use crate::error::Context;
+use crate::folder::entries;
 use crate::{Error, Result};
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::reader::FileReader;
@@ -61,10 +62,7 @@ pub(crate) fn read_columns(
     path: &Path,
     wanted: impl Fn(&str) -> bool,
 ) -> Result<Box<dyn RecordBatchReader + Send>> {
-    if !is_data_set(path) {
-        return read_file(path, wanted);
-    }
-    let parts = parts(path)?;
+    let Some(parts) = parts(path) else { return read_file(path, wanted) };
     // The parts that Python's `submit` writes say how many they are.
     let promised = |part: &PathBuf| {
         let (_, count) = part.file_stem()?.to_str()?.strip_prefix("part-")?.split_once("-of-")?;
@@ -91,20 +89,16 @@ pub(crate) fn read_columns(
     Ok(Box::new(RecordBatchIterator::new(batches, schema.into())))
 }
 
-/// As other readers do, this passes over names that start with `.` or `_`.
-fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = folder.read_dir().reading(folder)?.map(|entry| Ok(entry.reading(folder)?.path()));
-    let mut paths = paths.collect::<Result<Vec<_>>>()?;
+/// The files of the table at `path`, if it is in parts. As other readers do, this passes over names that
+/// start with `.` or `_`.
+pub(crate) fn parts(path: &Path) -> Option<Vec<PathBuf>> {
+    Format::of_path(path)?;
+    let mut paths = entries(path).ok()?;
     paths.retain(|path| {
         !path.file_name().unwrap_or_default().to_string_lossy().starts_with(['.', '_'])
     });
     paths.sort();
-    Ok(paths)
-}
-
-/// Whether `path` is a table in parts.
-pub(crate) fn is_data_set(path: &Path) -> bool {
-    Format::of_path(path).is_some() && parts(path).is_ok_and(|parts| !parts.is_empty())
+    (!paths.is_empty()).then_some(paths)
 }
 
 /// The numbers of the columns that are `wanted`.
@@ -160,8 +154,7 @@ pub fn count_rows(path: &Path) -> Result<u64> {
 /// The file of each table in `folder`, by the table's name.
 pub fn list_tables(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let mut tables = BTreeMap::new();
-    for entry in folder.read_dir().reading(folder)? {
-        let path = entry.reading(folder)?.path();
+    for path in entries(folder)? {
         if let Some(stem) = Format::of_path(&path).and(path.file_stem()) {
             let table = stem.to_string_lossy().into_owned();
             if tables.insert(table.clone(), path).is_some() {

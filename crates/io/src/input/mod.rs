@@ -7,7 +7,8 @@ mod table_file;
 pub use reader::InputReader;
 
 use crate::error::Context;
-use crate::format::is_data_set;
+use crate::folder::entries;
+use crate::format::parts;
 use crate::{Error, Format, RAW_FILE, RawFile, Result};
 use arrow_array::RecordBatch;
 use cessy_core::InputTable;
@@ -54,8 +55,7 @@ fn find_table(folder: &Path, table: &str) -> Result<Option<PathBuf>> {
 
 /// The folder's `raw.bin`, then its `.raw` files by name.
 pub fn raw_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = folder.read_dir().reading(folder)?.map(|entry| Ok(entry.reading(folder)?.path()));
-    let mut paths = paths.collect::<Result<Vec<_>>>()?;
+    let mut paths = entries(folder)?;
     paths.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         name == RAW_FILE || name.to_lowercase().ends_with(".raw") && !name.starts_with('.')
@@ -69,7 +69,7 @@ impl Input {
     /// the first table that is there.
     pub fn open(path: &Path, choices: &[Vec<InputTable>]) -> Result<Self> {
         // A table may be a folder of parts.
-        let is_folder = path.metadata().reading(path)?.is_dir() && !is_data_set(path);
+        let is_folder = path.metadata().reading(path)?.is_dir() && parts(path).is_none();
         let parent = path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
         let folder = if is_folder { path } else { parent };
         let (mut raw, mut tables, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());

@@ -3,6 +3,7 @@
 use super::table_file::{EventCursor, TableFile};
 use super::{Input, identity};
 use crate::error::Context;
+use crate::raw::Payload;
 use crate::{RawFile, RawReader, Result};
 use cessy_core::{InputTable, Origin, RawEvent};
 use std::path::Path;
@@ -49,8 +50,7 @@ impl InputReader {
     pub fn next_event(&mut self) -> Result<Option<RawEvent>> {
         let number = self.event;
         let origin = |path: &Arc<Path>| Origin { path: path.clone(), event: number };
-        let read = |raw: &mut RawReader| Ok(raw.next().transpose()?.map(Arc::unwrap_or_clone));
-        let Some(mut event) = self.advance(read)? else { return Ok(None) };
+        let Some(mut event) = self.advance(Payload::Read)? else { return Ok(None) };
         if self.input.raw.is_empty() {
             event.set_origin(origin(&self.input.path));
         }
@@ -72,7 +72,7 @@ impl InputReader {
     /// Passes over an event. Returns `false` if there was none.
     pub fn skip_event(&mut self) -> Result<bool> {
         let number = self.event;
-        let skipped = self.advance(|raw| Ok(raw.skip_event()?.then(RawEvent::default)))?;
+        let skipped = self.advance(Payload::Skip)?;
         for cursor in self.tables.iter_mut().map(|(_, cursor)| cursor).chain(&mut self.stamps) {
             cursor.take(number)?;
         }
@@ -80,15 +80,12 @@ impl InputReader {
     }
 
     /// Raw data decides how many events there are. Without it, the longest table does.
-    fn advance(
-        &mut self,
-        read: impl Fn(&mut RawReader) -> Result<Option<RawEvent>>,
-    ) -> Result<Option<RawEvent>> {
+    fn advance(&mut self, payload: Payload) -> Result<Option<RawEvent>> {
         let number = self.event;
         let has_more = |file: &&TableFile| file.events > number;
         let event = match self.input.raw.is_empty() {
             true => self.input.table_files().find(has_more).map(|_| RawEvent::default()),
-            false => self.next_raw(read)?,
+            false => self.next_raw(payload)?,
         };
         self.event += u64::from(event.is_some());
         match self.input.tables.iter().map(|(_, file)| file).find(has_more) {
@@ -100,12 +97,9 @@ impl InputReader {
         }
     }
 
-    fn next_raw(
-        &mut self,
-        read: impl Fn(&mut RawReader) -> Result<Option<RawEvent>>,
-    ) -> Result<Option<RawEvent>> {
+    fn next_raw(&mut self, payload: Payload) -> Result<Option<RawEvent>> {
         loop {
-            match self.raw.as_mut().map_or(Ok(None), &read) {
+            match self.raw.as_mut().map_or(Ok(None), |raw| raw.step(payload)) {
                 Ok(None) => match self.files.next() {
                     Some(file) => self.raw = Some(file.open()?),
                     None => return Ok(None),

@@ -82,11 +82,12 @@ impl Reader {
 /// Reads the rest of a file header, and gives the size that it states for the file.
 fn file_size(source: &mut Source<impl BufRead>) -> Result<u64, Failure> {
     let [version, sizes, _] = source.numbers()?;
-    let (stored, known) = match &version.to_le_bytes() {
-        b"0001" => (sizes & 0xffff, 24),
-        b"0002" => (sizes & 0xffff, 32),
+    let known = match &version.to_le_bytes() {
+        b"0001" => 24,
+        b"0002" => 32,
         other => return Err(RawFault::FileVersion(other.escape_ascii().to_string()).into()),
     };
+    let stored = sizes & 0xffff;
     let spare = stored.checked_sub(known).ok_or(RawFault::FileHeaderSize(stored))?;
     source.skip(known - 24)?;
     let [low, high] = source.numbers()?;

@@ -50,7 +50,7 @@ enum Failure {
 
 /// What to do with an event's fragments.
 #[derive(Clone, Copy, PartialEq)]
-enum Payload {
+pub(crate) enum Payload {
     Read,
     Skip,
 }
@@ -156,7 +156,8 @@ impl<R: BufRead> RawReader<R> {
         Ok(if is_bin { RawFormat::Bin } else { RawFormat::Frd })
     }
 
-    fn step(&mut self, payload: Payload) -> Result<Option<RawEvent>> {
+    /// The next event, if there is one. A skipped one has no data.
+    pub(crate) fn step(&mut self, payload: Payload) -> Result<Option<RawEvent>> {
         if std::mem::replace(&mut self.failed, true) {
             return Ok(None);
         }
