@@ -2,7 +2,7 @@
 
 use crate::graph::Wanted;
 use crate::memory::{Heap, Pool};
-use crate::{Array, Columns, GpuDevice, Product, Result, SimdLevel, Table};
+use crate::{Array, Columns, GpuDevice, Processor, Product, Result, SimdLevel, Table};
 use bytemuck::Pod;
 use cessy_lane::Row;
 use std::any::{Any, TypeId};
@@ -52,9 +52,7 @@ impl Cpu {
 
     /// A copy of `values`.
     pub fn copy<T: Pod>(&self, values: &[T]) -> Result<Array<T>> {
-        let mut array = self.array(values.len())?;
-        array.copy_from_slice(values);
-        Ok(array)
+        Processor::copy(self, values)
     }
 
     /// `rows` rows with arbitrary contents.

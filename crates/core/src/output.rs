@@ -8,7 +8,7 @@ use crate::{Array, Product, Table, TableSchema};
 use arrow_array::{ArrayRef, BinaryArray, ListArray, RecordBatch, StringArray, UInt32Array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field};
-use cessy_lane::Row;
+use cessy_lane::{Row, starts};
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
@@ -77,7 +77,7 @@ impl TableData {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.event_starts[self.event_starts.len() - 1] as usize
+        starts::total(&self.event_starts) as usize
     }
 
     /// The size of the stored columns.

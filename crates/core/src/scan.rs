@@ -2,6 +2,7 @@
 
 use crate::{Array, Cpu, Device, Error, Gpu, Host, Ptx, Result, Table};
 use cessy_lane::scan::{Counts, ScanSegments, SumSegments};
+use cessy_lane::starts::total;
 use cessy_lane::{In, Listing, Row};
 
 const PTX: Ptx = Ptx { name: "core", text: include_str!("../kernels.ptx") };
@@ -52,7 +53,7 @@ impl Gpu {
         if starts.iter().copied().flatten().any(|&start| i32::try_from(start).is_err()) {
             return Err(Error::BatchTooLarge);
         }
-        Ok(starts.map(|starts| starts[starts.len() - 1] as usize))
+        Ok(starts.map(|starts| total(starts) as usize))
     }
 
     /// A table whose `items`, equally many per event, give unknown numbers of rows. `launch` runs twice,

@@ -8,7 +8,7 @@ pub use device::{GpuDevice, Ptx};
 use crate::graph::Wanted;
 use crate::memory::{Buffer, Heap, Pool, copy_each};
 use crate::timing::{self, Stopwatch};
-use crate::{Array, Columns, Device, Product, Result, SimdLevel};
+use crate::{Array, Columns, Device, Processor, Product, Result, SimdLevel};
 use bytemuck::Pod;
 use cessy_lane::{Kernel, Row, emulator};
 use std::cell::RefCell;
@@ -87,7 +87,7 @@ impl Gpu {
 
     /// A copy of `values` on the device.
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Array<T, Device>> {
-        self.upload_with(values.len(), |staging| staging.copy_from_slice(values))
+        self.copy(values)
     }
 
     /// The `len` values that `fill` writes straight into pinned memory, on the device.
@@ -96,7 +96,7 @@ impl Gpu {
         len: usize,
         fill: impl FnOnce(&mut [T]),
     ) -> Result<Array<T, Device>> {
-        self.copy(timing::UPLOADS, || {
+        self.timed_copy(timing::UPLOADS, || {
             let mut staging = Array::<T>::new(&self.pinned_pool, len)?;
             fill(&mut staging);
             self.upload_pinned(staging.buffer).map(Array::from_buffer)
@@ -106,7 +106,7 @@ impl Gpu {
     /// A copy of a product's buffer on the device. Downloading it again costs nothing.
     pub(crate) fn upload_buffer(&self, buffer: &Buffer) -> Result<Buffer> {
         let mut on_device = match buffer.is_from(&self.pinned_pool) {
-            true => self.copy(timing::UPLOADS, || self.upload_pinned(buffer.clone()))?,
+            true => self.timed_copy(timing::UPLOADS, || self.upload_pinned(buffer.clone()))?,
             false => self.upload::<u8>(buffer.values())?.buffer,
         };
         on_device.copied_from(buffer);
@@ -157,7 +157,7 @@ impl Gpu {
             self.copying.borrow_mut().push(on_host.clone());
             Ok(on_host)
         };
-        let copies = self.copy(timing::DOWNLOADS, || copy_each(&buffers, download));
+        let copies = self.timed_copy(timing::DOWNLOADS, || copy_each(&buffers, download));
         if queued {
             self.wait()?;
         }
@@ -165,7 +165,7 @@ impl Gpu {
     }
 
     /// Queues a copy. To be timed, it must run by itself.
-    fn copy<T>(&self, name: &'static str, queue: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn timed_copy<T>(&self, name: &'static str, queue: impl FnOnce() -> Result<T>) -> Result<T> {
         self.wait_if_timing()?;
         self.stopwatch.time(name, || queue().and_then(|copy| self.wait_if_timing().map(|()| copy)))
     }

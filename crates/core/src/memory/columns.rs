@@ -2,7 +2,7 @@
 
 use super::{Array, Buffer, Host, Memory, Pool};
 use crate::Result;
-use cessy_lane::{ColumnSource, Element, In, Out, Reading, Row, Writing};
+use cessy_lane::{ColumnSource, Element, In, Out, Reading, Row, Writing, starts};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice::{Iter, IterMut};
@@ -147,7 +147,7 @@ impl<R: Row, M: Memory> Table<R, M> {
 impl<R: Row> Table<R> {
     /// The row numbers of the batch's event number `event`.
     pub fn event_range(&self, event: usize) -> Range<usize> {
-        self.event_starts[event] as usize..self.event_starts[event + 1] as usize
+        starts::range(&self.event_starts, event)
     }
 
     /// The rows of the batch's event number `event`.

@@ -3,6 +3,7 @@
 use super::Hits;
 use crate::physics::hit::{PHI_BINS, phi_bin};
 use crate::physics::topology::{LAYER_STARTS, LAYERS, MODULES};
+use cessy_lane::starts::range;
 use std::ops::Range;
 
 /// The index of one event's hits. It gives hit numbers, which count from the event's first hit.
@@ -42,7 +43,7 @@ impl<'a> EventIndex<'a> {
     /// If there is no such layer or bin.
     pub fn phi_bin(&self, layer: usize, bin: usize) -> &'a [u32] {
         let starts = &self.phi_starts[layer * PHI_BINS..][..=PHI_BINS];
-        &self.by_phi[starts[bin] as usize..starts[bin + 1] as usize]
+        &self.by_phi[range(starts, bin)]
     }
 
     fn module_start(&self, module: usize) -> u32 {
